@@ -1,0 +1,1 @@
+"""Streaming anomaly detection at the false-alarm rate you ask for."""

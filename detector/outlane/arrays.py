@@ -1,0 +1,32 @@
+"""Array types, and the check that stored arrays pass before compiled code may index them."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Singles: TypeAlias = NDArray[np.float32]
+Ints: TypeAlias = NDArray[np.int64]
+Codes: TypeAlias = NDArray[np.int32]
+Flags: TypeAlias = NDArray[np.bool_]
+
+# Category codes below zero.
+MISSING = -1
+UNSEEN = -2
+
+
+def check_shapes(**arrays: tuple[NDArray[Any], str]) -> dict[str, int]:
+    """Raise ValueError unless axes of one letter have one length; return those lengths.
+
+    >>> check_shapes(means=(np.zeros((3, 2)), "cd"), weights=(np.zeros(3), "c"))
+    {'c': 3, 'd': 2}
+    """
+    lengths: dict[str, int] = {}
+    for name, (array, axes) in arrays.items():
+        if array.ndim != len(axes) or any(
+            lengths.setdefault(axis, length) != length
+            for axis, length in zip(axes, array.shape, strict=True)
+        ):
+            raise ValueError(f"{name} has the wrong shape, {array.shape}")
+    return lengths
