@@ -1,0 +1,1 @@
+"""The published model, trained by its Gibbs sampler."""
