@@ -1,0 +1,79 @@
+"""The public data sets, and how each is split. `folder` is the root of the data in every call."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from outlane.arrays import Flags, Floats
+
+MOST_NORMAL_ROWS = 5000
+MOST_ANOMALIES = 2000
+AI4I_FAULTS = ("TWF", "HDF", "PWF", "OSF", "RNF")
+
+
+class Split(NamedTuple):
+    train: Floats
+    train_anomalous: Flags  # hidden from the detector, unless the protocol gives labels
+    test: Floats
+    test_anomalous: Flags
+
+    def z_scored(self) -> "Split":
+        """The input that peers get."""
+        mean, deviation = self.train.mean(axis=0), self.train.std(axis=0)
+        deviation[deviation == 0] = 1
+        return self._replace(
+            train=(self.train - mean) / deviation, test=(self.test - mean) / deviation
+        )
+
+
+def one_class_sets(folder: Path) -> Iterator[tuple[str, Floats, Flags]]:
+    """The name, rows and anomaly flags of each ADBench set, in the order of their names."""
+    for path in sorted((folder / "one-class").glob("*.npz")):
+        with np.load(path) as arrays:
+            yield path.stem, arrays["X"].astype(float), arrays["y"] == 1
+
+
+def split_one_class(
+    rows: Floats, anomalous: Flags, seed: int, *, hidden: float = 0.0, labelled: int = 0
+) -> Split:
+    """Train on half of the normal rows, and test on the rest and the anomalies.
+
+    Anomalies move into training, `hidden` as a share of its size and `labelled` as a count, but
+    never more than half of them.
+    """
+    rng = np.random.default_rng(seed)
+    normal = rng.permutation(np.flatnonzero(~anomalous))
+    anomalies = rng.permutation(np.flatnonzero(anomalous))
+    size = min(len(normal) // 2, MOST_NORMAL_ROWS)
+    moved = min(round(hidden * size) + labelled, len(anomalies) // 2)
+    train = rng.permutation(np.r_[normal[:size], anomalies[:moved]])
+    test = np.r_[normal[size:][:MOST_NORMAL_ROWS], anomalies[moved:][:MOST_ANOMALIES]]
+    return Split(rows[train], anomalous[train], rows[test], anomalous[test])
+
+
+def nsl_kdd(folder: Path) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The training and test files. The label is `category`, and `normal` is normal."""
+    train, test = (
+        pl.read_csv(folder / "streams" / "nsl-kdd" / f"{name}.csv.gz", infer_schema_length=None)
+        for name in ("train", "test")
+    )
+    return train, test
+
+
+def ai4i(folder: Path, seed: int) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Random halves, for training and test. The label is `fault`, and `normal` is normal.
+
+    A failure takes the first cause that is flagged, or `other` if none is.
+    """
+    causes = [pl.when(pl.col(name) == 1).then(pl.lit(name)) for name in AI4I_FAULTS]
+    sound = pl.when(pl.col("Machine failure") == 0).then(pl.lit("normal"))
+    rows = (
+        pl.read_csv(folder / "streams" / "ai4i2020.csv", infer_schema_length=None)
+        .with_columns(fault=pl.coalesce(sound, *causes, pl.lit("other")))
+        .drop("UDI", "Product ID", "Machine failure", *AI4I_FAULTS)
+        .sample(fraction=1, shuffle=True, seed=seed)
+    )
+    return rows[: len(rows) // 2], rows[len(rows) // 2 :]

@@ -1,0 +1,1 @@
+"""The one-class model: clusters, landmarks and margins, learned from normal rows."""
