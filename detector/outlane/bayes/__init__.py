@@ -1,0 +1,1 @@
+"""From evidence to action: classifiers of known faults, posteriors, and the rule of least risk."""
