@@ -1,0 +1,1 @@
+"""One small interface to Kafka, two clients behind it, and the embedded broker."""

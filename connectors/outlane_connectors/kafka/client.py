@@ -1,0 +1,184 @@
+"""What Outlane needs of a Kafka client: to move bytes and offsets, and nothing more.
+
+Every call that waits for the cluster gives up after a few seconds with `PassingError`, and may
+then be made again. Any other `OutlaneError` is fatal. Use each object from one thread.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
+
+from outlane.arrays import Ints
+from outlane_connectors.kafka.settings import KafkaSettings
+
+# Seconds for which a call waits for the cluster.
+PATIENCE = 5.0
+
+Value = TypeVar("Value")
+
+
+class Column(Sequence[Value]):
+    """One attribute of a client's messages, read only for the rows that are asked for."""
+
+    def __init__(self, messages: Sequence[Any], read: Callable[[Any], Value]) -> None:
+        self._messages = messages
+        self._read = read
+
+    def __len__(self) -> int:
+        return len(self._messages)
+
+    def __iter__(self) -> Iterator[Value]:
+        return map(self._read, self._messages)
+
+    def __getitem__(self, row: Any) -> Any:
+        picked = self._messages[row]
+        return Column(picked, self._read) if isinstance(row, slice) else self._read(picked)
+
+
+class Records(NamedTuple):
+    """One or more consecutive records of a partition, in columns."""
+
+    partition: int
+    offsets: Ints
+    values: list[bytes | None]
+    keys: Sequence[bytes | None]
+    timestamps: Sequence[int]  # milliseconds since 1970, or -1
+
+    def rows(self, rows: slice) -> "Records":
+        return Records(
+            self.partition,
+            self.offsets[rows],
+            self.values[rows],
+            self.keys[rows],
+            self.timestamps[rows],
+        )
+
+
+class Assigned(NamedTuple):
+    """These partitions are now ours. Each stays silent until `seek` says where to start."""
+
+    partitions: list[int]
+
+
+class Revoked(NamedTuple):
+    """These partitions have already gone, by a rebalance or by eviction: commit nothing more."""
+
+    partitions: list[int]
+
+
+Event: TypeAlias = Assigned | Revoked | Records
+
+
+class Outgoing(NamedTuple):
+    """A message to publish. With no partition, the key's murmur2 hash picks one, as in Java."""
+
+    topic: str
+    value: bytes | None
+    key: bytes | None = None
+    headers: Sequence[tuple[str, bytes]] = ()
+    partition: int | None = None
+
+
+class Undelivered(NamedTuple):
+    """A message that the client gave up on, for instance because its topic was deleted.
+
+    A broker refuses a whole batch as too large, so small messages may be marked with a large one.
+    """
+
+    message: Outgoing
+    too_large: bool
+
+
+class Consumer(Protocol):
+    """Reads the committed records of one topic. It never commits or moves by itself."""
+
+    def poll(self, limit: int, timeout: float) -> list[Event]:
+        """Changes of assignment in order, then up to `limit` records, one `Records` a partition.
+
+        Returns as soon as anything is in hand. Raises `LostOffsetError` if the next offset of a
+        partition is no longer kept.
+        """
+
+    def seek(self, partition: int, offset: int) -> None:
+        """Deliver the partition from this offset on."""
+
+    def position(self, partition: int) -> int:
+        """The offset to commit for all that `poll` has returned, past any transaction markers."""
+
+    def watermark(self, partition: int) -> int | None:
+        """The partition's end as of the last fetch, if there has been one. Never waits."""
+
+    def bounds(self, partition: int) -> tuple[int, int]:
+        """The first offset that is kept, and the end of what can be read now."""
+
+    def offset_at(self, partition: int, timestamp: int) -> int | None:
+        """The first offset at or after a time in milliseconds, if any."""
+
+    def committed(self, partition: int) -> int | None:
+        """The group's committed offset, if it has one."""
+
+    def commit(self, offsets: Mapping[int, int]) -> None:
+        """Commit and wait. A rebalance raises `RebalanceError`: poll before trying again."""
+
+    def close(self) -> None:
+        """Leave the group, committing nothing."""
+
+
+class Producer(Protocol):
+    """Publishes in order and without repeats, retrying for as long as the cluster is away."""
+
+    def send(self, message: Outgoing) -> None:
+        """Queue a message, waiting while the queue is full. After an error it is not queued."""
+
+    def flush(self) -> list[Undelivered]:
+        """Wait until all that was sent is acknowledged, apart from the messages returned.
+
+        After `PassingError` the messages are still queued: flush again, do not send again.
+        """
+
+    def close(self) -> None:
+        """Drop whatever is still queued."""
+
+
+class TransactionalProducer(Producer, Protocol):
+    """Its first `send` opens a transaction. After `AbortedError` it is ready for a new one."""
+
+    def commit(self, consumer: Consumer, offsets: Mapping[int, int]) -> None:
+        """Make what was sent visible and commit the consumer's offsets, all or nothing."""
+
+    def abort(self) -> None:
+        """Discard what was sent since the last commit."""
+
+
+class Client(Protocol):
+    """A cluster, as one of the client libraries reaches it."""
+
+    def partitions(self, topic: str) -> int | None:
+        """The number of partitions, or None if there is no such topic.
+
+        Always asks a broker, so it also tests contact and credentials. Needs no admin right.
+        """
+
+    def create_topic(self, topic: str, partitions: int, *, compacted: bool = False) -> None:
+        """Create a topic with the cluster's default replication, unless it exists."""
+
+    def consumer(self, topic: str, group: str | None = None) -> Consumer:
+        """A member of the group or, with none, a reader of whichever partitions it seeks."""
+
+    def producer(self) -> Producer: ...
+
+    def transactional_producer(self, name: str) -> TransactionalProducer:
+        """A producer that fences any earlier one of this name and aborts what that left open."""
+
+    def close(self) -> None:
+        """Close the client's own connections. Consumers and producers are closed separately."""
+
+
+def connect(settings: KafkaSettings) -> Client:
+    """Import the chosen library and set it up. The cluster need not be up yet."""
+    if settings.client == "confluent":
+        from outlane_connectors.kafka.confluent import ConfluentClient
+
+        return ConfluentClient(settings)
+    from outlane_connectors.kafka.kafka_python import KafkaPythonClient
+
+    return KafkaPythonClient(settings)
