@@ -1,0 +1,179 @@
+"""Tables from the caller's own data: arrays, pandas, polars, Arrow and lists of dicts.
+
+No frame library is imported until one of its frames is at hand.
+"""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from outlane.errors import InputError
+from outlane.fields.columns import Cells, Column, column_of
+from outlane.fields.names import listing, match_names
+from outlane.fields.records import flatten, table_from_records
+from outlane.fields.source import Source
+from outlane.fields.table import Kind, Table, Wanted
+
+# Frames are read a slice at a time, so that the copies stay small and in the processor's cache.
+SLICE_CELLS = 1_000_000
+
+
+def library_of(frame: object) -> str:
+    """'pandas', 'polars', 'pyarrow', 'numpy' or, for lists and all else, ''."""
+    homes = {kind.__module__.partition(".")[0] for kind in type(frame).__mro__}
+    return next(iter(homes & {"pandas", "polars", "pyarrow", "numpy"}), "")
+
+
+def as_frame(data: Any) -> Any:
+    """The data as a pandas or polars frame, a 2-D array or a list of records."""
+    library = library_of(data)
+    if library in ("pandas", "polars") and hasattr(data, "columns"):
+        return data.collect() if hasattr(type(data), "collect") else data
+    if library == "pyarrow" or getattr(getattr(data, "dtype", None), "names", None):
+        import polars
+
+        return polars.DataFrame(data)
+    if isinstance(data, list | tuple) and not (data and _is_row(data[0])):
+        return data
+    array = np.asarray(data, object if isinstance(data, list | tuple) else None)
+    if array.ndim != 2 or array.dtype.kind == "c":
+        raise InputError(
+            f"Expected a 2-D array of real numbers, a data frame or a list of dicts, not this "
+            f"{type(data).__name__}; for a single record, pass [record]."
+        )
+    return array
+
+
+def slices(frame: Any, width: int) -> Iterator[tuple[int, Any]]:
+    """Consecutive slices of the result of `as_frame`, each with its first row. At least one."""
+    step = max(SLICE_CELLS // max(width, 1), 4096)
+    if len(frame) <= step:
+        yield 0, frame
+        return
+    rows = frame.iloc if library_of(frame) == "pandas" else frame
+    for start in range(0, len(frame), step):
+        yield start, rows[start : start + step]
+
+
+def table_from_frame(
+    frame: Any,
+    source: Source,
+    start: int = 0,
+    wanted: Wanted = None,
+    array_names: Sequence[str] | None = None,
+) -> Table:
+    """The result of `as_frame` as a table whose first row is at position `start`.
+
+    An array's columns are named by `array_names`, or else by number.
+    """
+    library = library_of(frame)
+    if not library:
+        return table_from_records(frame, source, range(start, start + len(frame)), wanted)
+    table = Table(source, np.arange(start, start + len(frame)))
+    if library == "numpy":
+        _add_array(table, frame, array_names or [str(j) for j in range(frame.shape[1])])
+    elif library == "pandas":
+        _add_pandas(table, frame, wanted)
+    else:
+        _add_polars(table, frame, wanted)
+    return table
+
+
+def _add_array(table: Table, array: Any, names: Sequence[str]) -> None:
+    if array.dtype.kind in "fiub":
+        table.names = tuple(names)
+        table.matrix = np.ma.filled(array.astype(np.float64, order="C", copy=False), np.nan)
+    else:
+        for name, values in zip(names, array.T.tolist(), strict=True):
+            table.columns[name] = column_of(values)
+
+
+def _add_pandas(table: Table, frame: Any, wanted: Wanted) -> None:
+    header = [str(name) for name in frame.columns.tolist()]
+    place = {name: j for j, name in enumerate(header)}
+    if len(place) < len(header):
+        twice = {name for j, name in enumerate(header) if place[name] != j}
+        raise InputError(f"The frame has more than one column named {listing(twice)}; rename one.")
+    dtypes = frame.dtypes.tolist()
+    names = _select(header, wanted)
+    numeric = [n for n in names if dtypes[place[n]].kind in "fiu" and _as_float(names[n], wanted)]
+    places = [place[name] for name in numeric]
+    block = frame if places == list(range(len(header))) else frame.iloc[:, places]
+    table.names = tuple(names.pop(name) for name in numeric)
+    table.matrix = np.ascontiguousarray(block.to_numpy(np.float64, na_value=np.nan))
+    nested = [name for name in header if dtypes[place[name]] == np.dtype(object)]
+    for name in dict.fromkeys([*names, *_parents(nested, wanted)]):
+        table.columns |= _pandas_columns(frame.iloc[:, place[name]], names.get(name, name))
+
+
+def _pandas_columns(series: Any, name: str) -> dict[str, Column]:
+    if series.dtype.kind == "M":
+        return {name: series.to_numpy("datetime64[us]")}
+    if series.dtype == np.dtype(object):
+        values = series.where(series.notna(), None).tolist()
+        if any(issubclass(kind, Collection) for kind in set(map(type, values)) - {str, bytes}):
+            flats = [flatten({name: value}) for value in values]
+            names = dict.fromkeys(name for flat in flats for name in flat)
+            return {name: column_of([flat.get(name) for flat in flats]) for name in names}
+        return {name: Cells.of(values)}
+    index, distinct = series.factorize()
+    return {name: Cells([None, *distinct.tolist()], index + 1)}
+
+
+def _add_polars(table: Table, frame: Any, wanted: Wanted) -> None:
+    import polars as pl
+
+    dtypes = dict(zip(frame.columns, frame.dtypes, strict=True))
+    if any(dtype.is_nested() for dtype in dtypes.values()):
+        flat = [column for series in frame for column in _unnest(series, series.name)]
+        return _add_polars(table, pl.DataFrame(flat), wanted)
+    names = _select(dtypes, wanted)
+    numeric = [n for n in names if dtypes[n].is_numeric() and _as_float(names[n], wanted)]
+    if numeric:
+        block = frame if numeric == list(dtypes) else frame[numeric]
+        table.names = tuple(names.pop(name) for name in numeric)
+        table.matrix = block.to_numpy(order="c").astype(np.float64, copy=False)
+    for name, spelled in names.items():
+        table.columns[spelled] = _polars_column(frame.get_column(name))
+    return None
+
+
+def _unnest(series: Any, name: str) -> list[Any]:
+    import polars as pl
+
+    if series.dtype == pl.Struct:
+        inner = series.struct.unnest()
+        return [column for part in inner for column in _unnest(part, f"{name}.{part.name}")]
+    if series.dtype.is_nested():
+        series = (series.arr if series.dtype == pl.Array else series.list).len()
+    return [series.alias(name)]
+
+
+def _polars_column(series: Any) -> Column:
+    import polars as pl
+
+    if series.dtype in (pl.Datetime, pl.Date):
+        return series.to_numpy().astype("datetime64[us]")
+    if series.dtype not in (pl.String, pl.Categorical, pl.Enum) or len(series) < 1000:
+        return Cells.of(series.to_list())
+    distinct = series.drop_nulls().unique(maintain_order=True).cast(pl.String)
+    index = series.cast(pl.String).cast(pl.Enum(distinct)).to_physical().cast(pl.Int64)
+    return Cells([*distinct.to_list(), None], index.fill_null(len(distinct)).to_numpy())
+
+
+def _select(header: Collection[str], wanted: Wanted) -> dict[str, str]:
+    return {name: name for name in header} if wanted is None else match_names(header, wanted)
+
+
+def _parents(candidates: Sequence[str], wanted: Wanted) -> list[str]:
+    """The columns whose objects may hold a wanted field."""
+    return [name for name in candidates if any(n.startswith(f"{name}.") for n in wanted or ())]
+
+
+def _as_float(name: str, wanted: Wanted) -> bool:
+    return wanted is None or wanted[name] is not Kind.TEXT
+
+
+def _is_row(item: object) -> bool:
+    return isinstance(item, list | tuple | np.ndarray) and not isinstance(item, Mapping)

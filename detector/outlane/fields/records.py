@@ -1,0 +1,90 @@
+"""Tables from records that are Python mappings, however they were decoded."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from outlane.errors import InputError
+from outlane.fields.columns import column_of
+from outlane.fields.source import Reason, Reject, Source
+from outlane.fields.table import Kind, Table, Wanted
+from outlane.fields.values import printable, show
+
+MAX_DEPTH = 64
+# Far past the limit on modelled fields: objects keyed by an ID have a new name in each record.
+MAX_NAMES = 10_000
+
+_SCALARS = frozenset({float, int, str, bool, type(None)})
+_ARRAYS = (list, tuple, set, np.ndarray)
+
+
+def table_from_records(
+    records: Iterable[object], source: Source, positions: Iterable[int], wanted: Wanted = None
+) -> Table:
+    flats, kept, rejects = [], [], []
+    for position, record in zip(positions, records, strict=True):
+        if not isinstance(record, dict | Mapping):
+            detail = f"{show(record)} is not an object"
+            rejects.append(Reject(position, Reason.NOT_AN_OBJECT, detail))
+            continue
+        try:
+            flats.append(flatten(record))
+            kept.append(position)
+        except RecursionError:
+            detail = f"it is nested more than {MAX_DEPTH} levels deep"
+            rejects.append(Reject(position, Reason.TOO_DEEP, detail))
+
+    table = Table(source, np.array(kept, np.int64), rejects=rejects)
+    kinds = dict.fromkeys(_all_names(flats), Kind.NUMBER) if wanted is None else wanted
+    for name, kind in kinds.items():
+        values = [flat.get(name) for flat in flats]
+        exact = kind is Kind.TEXT or (wanted is None and any(map(_is_long, values)))
+        table.columns[printable(name)] = column_of(values, exact)
+    if wanted is not None:
+        table.held = dict(zip(kept, flats, strict=True))
+    return table
+
+
+def flatten(record: Mapping[Any, Any]) -> Mapping[str, Any]:
+    """Give nested fields dotted names, and arrays their length.
+
+    Raise RecursionError past MAX_DEPTH levels.
+    """
+    if _SCALARS.issuperset(map(type, record.values())) and {str}.issuperset(map(type, record)):
+        return record
+    flat: dict[str, Any] = {}
+    _flatten_into(flat, record, "", 1)
+    return flat
+
+
+def _flatten_into(flat: dict[str, Any], record: Mapping[Any, Any], prefix: str, depth: int) -> None:
+    if depth > MAX_DEPTH:
+        raise RecursionError
+    for name, value in record.items():
+        if isinstance(value, Mapping):
+            _flatten_into(flat, value, f"{prefix}{name}.", depth + 1)
+        elif isinstance(value, _ARRAYS):
+            flat[f"{prefix}{name}"] = len(value)
+        else:
+            flat[f"{prefix}{name}"] = value.item() if isinstance(value, np.generic) else value
+
+
+def _all_names(flats: Iterable[Mapping[str, Any]]) -> Iterable[str]:
+    names: dict[str, Any] = {}
+    for flat in flats:
+        names.update(flat)
+        check_width(len(names))
+    return names
+
+
+def check_width(names: int) -> None:
+    if names > MAX_NAMES:
+        raise InputError(
+            f"The records have more than {MAX_NAMES:,} different fields, and a model takes at "
+            "most 2,000; remove the ones that it does not need."
+        )
+
+
+def _is_long(value: object) -> bool:
+    return type(value) is int and abs(value) > 2**53

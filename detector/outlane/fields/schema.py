@@ -1,0 +1,89 @@
+"""The fields that a model reads, as training found them."""
+
+from functools import cached_property
+
+import numpy as np
+
+from outlane.arrays import MISSING, UNSEEN, Floats
+from outlane.fields.times import DateOrder
+from outlane.fields.values import fold, to_text
+from outlane.stored import Stored
+
+MAX_FIELDS = 2000
+
+
+class Number(Stored, frozen=True):
+    """`required`: training always had it. `flag`: it held only 0 and 1.
+
+    With a `log_unit`, the model sees asinh(x / unit): a logarithm that also takes zero and below.
+    """
+
+    name: str
+    required: bool = True
+    flag: bool = False
+    log_unit: float | None = None
+
+
+class Category(Stored, frozen=True):
+    """A value's code is its place in `values`, whatever its letter case."""
+
+    name: str
+    values: tuple[str, ...]
+    required: bool = True
+
+    def code(self, value: object) -> int:
+        if type(value) is str and value in self._codes:
+            return self._codes[value]
+        text = to_text(value)
+        return MISSING if text is None else self._codes.get(fold(text), UNSEEN)
+
+    @cached_property
+    def _codes(self) -> dict[str, int]:
+        return {
+            text: code for code, value in enumerate(self.values) for text in (value, fold(value))
+        }
+
+
+class Schema(Stored, frozen=True):
+    """`columns` lists all that training was given, in order; `left_out` says why some are unused."""
+
+    numbers: tuple[Number, ...]
+    categories: tuple[Category, ...]
+    columns: tuple[str, ...] = ()
+    left_out: dict[str, str] = {}  # noqa: RUF012 (msgspec copies the default)
+    key: str | None = None
+    time: str | None = None
+    date_order: DateOrder | None = None
+    where: dict[str, str] = {}  # noqa: RUF012
+
+    @cached_property
+    def fields(self) -> tuple[Number | Category, ...]:
+        return (*self.numbers, *self.categories)
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(field.name for field in self.fields)
+
+    @cached_property
+    def sizes(self) -> tuple[int, ...]:
+        return tuple(len(category.values) for category in self.categories)
+
+    @cached_property
+    def log_units(self) -> dict[int, float]:
+        return {j: field.log_unit for j, field in enumerate(self.numbers) if field.log_unit}
+
+    def to_model_units(self, numbers: Floats) -> Floats:
+        """(n, d) numbers as the model sees them. Without log fields, the same array."""
+        if self.log_units:
+            numbers = numbers.copy()
+            for j, unit in self.log_units.items():
+                with np.errstate(over="ignore"):
+                    numbers[:, j] = np.arcsinh(numbers[:, j] / unit)
+        return numbers
+
+    def to_user_units(self, values: Floats, fields: np.ndarray) -> Floats:
+        """The inverse, for values whose fields are given by index in an array of the same shape."""
+        values = values.astype(np.float64)
+        for j, unit in self.log_units.items():
+            values[fields == j] = np.sinh(values[fields == j]) * unit
+        return values
