@@ -1,0 +1,1 @@
+"""Why a record is an alert, and what sets each cluster apart."""

@@ -1,0 +1,90 @@
+"""The fields that drove an alert, with the values expected of them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from outlane.arrays import MISSING, Codes, Floats, Ints, check_shapes
+from outlane.explanation.groups import Groups
+from outlane.explanation.profiles import Profiles
+from outlane.explanation.relations import Relations
+from outlane.explanation.search import new_work, search
+from outlane.explanation.units import Units
+from outlane.stored import Stored
+
+
+class Reasons(NamedTuple):
+    """Up to three reasons for each row, largest share first. Arrays are (rows, 3)."""
+
+    field: Ints  # an index into the numeric fields and then the categories; -1 for none
+    share: Floats
+    expected: Floats  # a number, or a category's code
+
+
+class Explainer(Stored):
+    """A small model of normal records that can say what any one field should have been.
+
+    A record is compared with the group of training rows that most of its fields agree with.
+    There, a field's surprise is
+
+        log p(expected value | the rest) − log p(value seen | the rest),
+
+    and its share is its part of all the surprise in the record.
+    """
+
+    units: Units
+    groups: Groups
+    relations: Relations
+    lowest: Floats  # the range that each group has seen, (columns, groups)
+    highest: Floats
+    profiles: Profiles
+
+    def __post_init__(self) -> None:
+        blocks = self.relations.blocks
+        check_shapes(
+            centre=(self.units.centre, "d"),
+            means=(self.groups.means, "dg"),
+            columns=(blocks[blocks >= 0], "d"),
+            precisions=(self.relations.precisions, "gbww"),
+            lowest=(self.lowest, "dg"),
+            highest=(self.highest, "dg"),
+        )
+
+    def explain(self, numbers: Floats, codes: Codes, field_of: Ints) -> Reasons:
+        """`field_of` gives the field of each column, since context adds columns to a field."""
+        groups, blocks = self.groups, self.relations.blocks
+        values, entries = self.units.standardise(numbers), groups.entries(codes)
+        group = groups.assign(values, entries)
+        column, share, standard = search(
+            values,
+            self._surprises(entries, group),
+            group,
+            groups.means,
+            self.relations.precisions,
+            blocks,
+            field_of[blocks],
+            new_work(*blocks.shape),
+        )
+        expected = self._expected(column, standard, group)
+        context_columns = len(field_of) - (field_of.max(initial=-1) + 1)
+        field = np.where(column < len(field_of), column, column - context_columns)
+        order = np.arange(len(share))[:, None], np.argsort(-share, axis=1, kind="stable")
+        return Reasons(field[order], share[order], expected[order])
+
+    def _surprises(self, entries: Ints, group: Ints) -> Floats:
+        rarities, usual = self.groups.rarities, self.groups.usual[group] + self.groups.starts[:-1]
+        surprises = rarities[entries, group[:, None]] - rarities[usual, group[:, None]]
+        return np.where(entries == MISSING, -np.inf, surprises.astype(np.float64))
+
+    def _expected(self, column: Ints, standard: Floats, group: Ints) -> Floats:
+        """Numbers in their own units, whole if they always were and inside the range seen."""
+        units, columns = self.units, len(self.lowest)
+        expected = np.zeros_like(standard)
+        rows, ranks = np.nonzero((column >= 0) & (column < columns))
+        j, g = column[rows, ranks], group[rows]
+        numbers = units.centre[j] + units.scale[j] * standard[rows, ranks]
+        numbers = np.where(units.whole[j], np.rint(numbers), numbers)
+        expected[rows, ranks] = numbers.clip(self.lowest[j, g], self.highest[j, g]) + 0.0
+        rows, ranks = np.nonzero(column >= columns)
+        expected[rows, ranks] = self.groups.usual[group[rows], column[rows, ranks] - columns]
+        return expected

@@ -1,0 +1,69 @@
+"""Fit the explainer to the training rows."""
+
+import numpy as np
+
+from outlane.arrays import Codes, Floats, Ints
+from outlane.explanation.explainer import Explainer
+from outlane.explanation.groups import fit_groups
+from outlane.explanation.profiles import fit_profiles
+from outlane.explanation.relations import WIDEST_BLOCK, fit_relations
+from outlane.explanation.spread import quantiles
+from outlane.explanation.units import bounded, fit_units
+
+_MOST_ROWS = 8192
+_MOST_CELLS = 2_000_000
+_MOST_GROUPS = 32
+_MOST_PARAMETERS = 500_000
+_ROWS_A_GROUP = 50
+# However rare a cluster is, this many of its rows are used.
+_ROWS_A_CLUSTER = 50
+
+
+def fit_explainer(
+    numbers: Floats, codes: Codes, sizes: Ints, cluster: Ints, seed: int
+) -> Explainer:
+    rng = np.random.default_rng(seed)
+    sizes = np.asarray(sizes, np.int64)
+    rows = _sample(cluster, min(_MOST_ROWS, _MOST_CELLS // (numbers.shape[1] + len(sizes))), rng)
+    numbers, codes, cluster = bounded(numbers[rows]), codes[rows], cluster[rows]
+    units = fit_units(numbers)
+    values = units.standardise(numbers)
+    seeded = _seed_groups(values, codes, cluster, _group_count(values, sizes), rng)
+    groups, members = fit_groups(values, codes, sizes, seeded)
+    ranges = np.stack([quantiles(numbers[rows], [0.0, 1.0]) for rows in members], axis=2)
+    lowest, highest = np.where(np.isnan(ranges), units.centre[:, None], ranges)
+    relations = fit_relations(values, groups, members)
+    profiles = fit_profiles(numbers, codes, cluster)
+    return Explainer(units, groups, relations, lowest, highest, profiles)
+
+
+def _sample(cluster: Ints, count: int, rng: np.random.Generator) -> Ints:
+    shuffled = rng.permutation(len(cluster))
+    theirs = cluster[shuffled]
+    of_each = [shuffled[theirs == index][:_ROWS_A_CLUSTER] for index in range(cluster.max() + 1)]
+    return np.unique(np.concatenate([shuffled[:count], *of_each]))
+
+
+def _group_count(values: Floats, sizes: Ints) -> int:
+    rows, columns = values.shape
+    parameters = columns * min(columns, WIDEST_BLOCK) + int((sizes + 1).sum())
+    return min(_MOST_GROUPS, rows // _ROWS_A_GROUP, _MOST_PARAMETERS // parameters)
+
+
+def _seed_groups(
+    values: Floats, codes: Codes, cluster: Ints, count: int, rng: np.random.Generator
+) -> Ints:
+    """Split the clusters into about `count` groups by k-means++ seeding, one seed in each first."""
+    values = np.nan_to_num(values).astype(np.float32)
+    clusters = np.unique(cluster)
+    group, nearest = np.zeros(len(values), np.int64), np.full(len(values), np.inf)
+    for index in range(max(count, len(clusters))):
+        weights = cluster == clusters[index] if index < len(clusters) else nearest + 1e-9
+        seed = rng.choice(len(values), p=weights / weights.sum())
+        rows = np.flatnonzero(cluster == cluster[seed])
+        # No field counts for more than a wrong category, so wild rows do not attract the seeds.
+        distances = np.minimum((values[rows] - values[seed]) ** 2, 2.0).sum(axis=1)
+        distances += 2.0 * (codes[rows] != codes[seed]).sum(axis=1)
+        group[rows[distances < nearest[rows]]] = index
+        nearest[rows] = np.minimum(nearest[rows], distances)
+    return group

@@ -1,0 +1,146 @@
+"""Small groups of alike records, among which an alert finds its peers."""
+
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from outlane.arrays import MISSING, UNSEEN, Codes, Floats, Ints, Singles, check_shapes
+from outlane.compiled import kernel
+from outlane.explanation.spread import spread
+from outlane.stored import Stored
+
+# The most that one field can count against a group, in nats.
+_CAP = 8.0
+# No group is narrower than this, in standard units.
+NARROWEST = 0.05
+# How often an unseen category is taken to have occurred in training.
+_UNSEEN_COUNT = 0.01
+_FEWEST_ROWS = 12
+_ROUNDS = 4
+
+
+class Groups(Stored):
+    """A mixture with independent fields, any of which may be wrong.
+
+    A record belongs to the group g of least
+
+        −log π_g + Σ_j min(−log p(x_j | g), cap),
+
+    with Gaussians for numbers and tables for categories. The cap keeps a wrong field from
+    choosing the group, and the group is then the judge of that field.
+    """
+
+    priors: Singles  # −log π, (groups,)
+    means: Singles  # (columns, groups)
+    deviations: Singles  # (columns, groups)
+    rarities: Singles  # −log p, (values, groups); a category's last row is for unseen values
+    starts: Ints  # each category's first row in `rarities`, and then their end
+
+    def __post_init__(self) -> None:
+        lengths = check_shapes(
+            priors=(self.priors, "g"),
+            means=(self.means, "dg"),
+            deviations=(self.deviations, "dg"),
+            rarities=(self.rarities, "vg"),
+            starts=(self.starts, "s"),
+        )
+        ends = self.starts[:1].tolist() + self.starts[-1:].tolist()
+        if not lengths["g"] or ends != [0, lengths["v"]] or (np.diff(self.starts) < 1).any():
+            raise ValueError("the groups' tables do not fit together")
+
+    def entries(self, codes: Codes) -> Ints:
+        """The row of `rarities` for each code, or MISSING."""
+        return _entries(codes, self.starts)
+
+    def assign(self, values: Floats, entries: Ints) -> Ints:
+        return _assign(values, entries, self.priors, self.means, *self._terms, self.rarities)
+
+    @cached_property
+    def usual(self) -> Ints:
+        """The commonest code of each category, (groups, categories)."""
+        tables = [self.rarities[start:end] for start, end in pairwise(self.starts)]
+        codes = np.array([table.argmin(axis=0) for table in tables], np.int64)
+        return np.ascontiguousarray(codes.reshape(-1, len(self.priors)).T)
+
+    @cached_property
+    def _terms(self) -> tuple[Singles, Singles]:
+        return 0.5 / self.deviations**2, np.log(self.deviations)
+
+
+def fit_groups(
+    values: Floats, codes: Codes, sizes: Ints, seeded: Ints
+) -> tuple[Groups, list[Ints]]:
+    """Refine a first grouping of the rows by hard EM. Returns each group's rows too."""
+    starts = np.concatenate([[0], np.cumsum(sizes + 1)])
+    entries = _entries(codes, starts)
+    members = _members(seeded)
+    for _ in range(_ROUNDS):
+        members = _members(_estimate(values, entries, starts, members).assign(values, entries))
+    return _estimate(values, entries, starts, members), members
+
+
+def _members(group: Ints) -> list[Ints]:
+    """The rows of each group that is too large to be a handful of hidden anomalies."""
+    counts = np.bincount(group)
+    large = np.flatnonzero(counts >= min(_FEWEST_ROWS, counts.max()))
+    return [np.flatnonzero(group == index) for index in large]
+
+
+def _estimate(values: Floats, entries: Ints, starts: Ints, members: list[Ints]) -> Groups:
+    means, deviations = zip(*(spread(values[rows], 1.0)[:2] for rows in members), strict=True)
+    overall = _frequencies(entries, starts, _UNSEEN_COUNT)
+    frequencies = [_frequencies(entries[rows], starts, overall) for rows in members]
+    return Groups(
+        priors=-np.log([len(rows) / len(values) for rows in members]).astype(np.float32),
+        means=np.stack(means, axis=1).astype(np.float32),
+        deviations=np.hypot(np.stack(deviations, axis=1), NARROWEST).astype(np.float32),
+        rarities=-np.log(np.stack(frequencies, axis=1)).astype(np.float32),
+        starts=starts,
+    )
+
+
+def _frequencies(entries: Ints, starts: Ints, prior: Floats | float) -> Floats:
+    counts = np.bincount(entries[entries != MISSING], minlength=starts[-1]) + prior
+    return counts / np.repeat(np.add.reduceat(counts, starts[:-1]), np.diff(starts))
+
+
+def _entries(codes: Codes, starts: Ints) -> Ints:
+    known = np.where(codes == MISSING, MISSING, codes + starts[:-1])
+    return np.where(codes == UNSEEN, starts[1:] - 1, known)
+
+
+@kernel
+def _assign(
+    values: Floats,
+    entries: Ints,
+    priors: Singles,
+    means: Singles,
+    weights: Singles,
+    log_deviations: Singles,
+    rarities: Singles,
+) -> Ints:
+    cap = np.float32(_CAP)
+    group = np.zeros(len(values), np.int64)
+    costs = np.empty(len(priors), np.float32)
+    for row in range(len(values)):
+        for g in range(len(costs)):
+            costs[g] = priors[g]
+        for column in range(values.shape[1]):
+            value = np.float32(values[row, column])
+            if not np.isnan(value):
+                for g in range(len(costs)):
+                    gap = value - means[column, g]
+                    cost = gap * gap * weights[column, g] + log_deviations[column, g]
+                    costs[g] += cost if cost < cap else cap
+        for category in range(entries.shape[1]):
+            entry = entries[row, category]
+            if entry != MISSING:
+                for g in range(len(costs)):
+                    costs[g] += rarities[entry, g] if rarities[entry, g] < cap else cap
+        best = 0
+        for g in range(len(costs)):
+            if costs[g] < costs[best]:
+                best = g
+        group[row] = best
+    return group

@@ -1,0 +1,69 @@
+"""How the numbers of a record move together, within each group."""
+
+import numpy as np
+
+from outlane.arrays import Floats, Ints, Singles, check_shapes
+from outlane.explanation.groups import NARROWEST, Groups
+from outlane.explanation.spread import spread
+from outlane.stored import Stored
+
+WIDEST_BLOCK = 64
+# A group's covariance leans on that of all groups, by this many rows' worth for each column.
+_POOLED_ROWS = 0.25
+
+
+class Relations(Stored):
+    """A Gaussian for each group, whose precision matrix is block-diagonal.
+
+    Columns that move together share a block, so size and time grow in step with the columns.
+    Up to 64 columns there is one block, and the Gaussian is the full one.
+    """
+
+    blocks: Ints  # the column in each place, (blocks, width); -1 pads the last block
+    precisions: Singles  # (groups, blocks, width, width)
+
+    def __post_init__(self) -> None:
+        check_shapes(blocks=(self.blocks, "bw"), precisions=(self.precisions, "gbww"))
+        columns = np.sort(self.blocks[self.blocks != -1])
+        if not np.array_equal(columns, np.arange(len(columns))):
+            raise ValueError("the blocks do not hold each column once")
+
+
+def fit_relations(values: Floats, groups: Groups, members: list[Ints]) -> Relations:
+    offsets = [
+        np.nan_to_num(spread(values[rows], 1.0).tame - mean)
+        for rows, mean in zip(members, groups.means.T, strict=True)
+    ]
+    blocks = _blocks(np.concatenate(offsets))
+    scatters = np.array([_scatter(rows, blocks) for rows in offsets])
+    counts = np.array([len(rows) for rows in offsets]).reshape(-1, 1, 1, 1)
+    width = blocks.shape[1]
+    pooled_rows = _POOLED_ROWS * width
+    pooled = scatters.sum(axis=0) / counts.sum()
+    covariances = (scatters + pooled_rows * pooled) / (counts + pooled_rows)
+    # Few rows for their columns leave chance correlations, which a larger diagonal tempers.
+    diagonal = np.eye(width)
+    covariances += diagonal * (covariances * width / counts.sum() + NARROWEST**2)
+    return Relations(blocks, np.linalg.inv(covariances).astype(np.float32))
+
+
+def _blocks(offsets: Floats) -> Ints:
+    """Fill each block with the first free column and those that correlate with it most."""
+    columns = offsets.shape[1]
+    count = -(-columns // WIDEST_BLOCK)
+    width = -(-columns // max(count, 1))
+    directions = offsets / np.maximum(np.linalg.norm(offsets, axis=0), NARROWEST)
+    blocks = np.full((count, width), -1)
+    free = np.arange(columns)
+    for block in blocks:
+        likeness = np.abs(directions[:, free[0]] @ directions)[free]
+        chosen = np.sort(free[np.argsort(-likeness, kind="stable")[:width]])
+        block[: len(chosen)] = chosen
+        free = np.setdiff1d(free, chosen)
+    return blocks
+
+
+def _scatter(offsets: Floats, blocks: Ints) -> Floats:
+    """Sums of products within each block, (blocks, width, width)."""
+    by_block = np.pad(offsets, ((0, 0), (0, 1))).T[blocks]
+    return by_block @ by_block.transpose(0, 2, 1)
