@@ -1,0 +1,52 @@
+"""The published model's settings, and its trainer."""
+
+import numpy as np
+from numpy.random import Generator
+
+from outlane.arrays import Codes, Floats, Ints
+from outlane.errors import InputError
+from outlane.oneclass.paper.pooled import PooledEnsemble
+from outlane.progress import Progress, silent
+from outlane.stored import Stored
+
+
+class Sampler(Stored, kw_only=True):
+    """The ensemble Beta-process max-margin one-class classifier, trained by Gibbs sampling.
+
+    The chain's length, `clusters` and `concentration` default to the paper's. It leaves the
+    other settings open, and their defaults adapt to the training rows.
+    """
+
+    selection: bool = True  # False keeps every landmark, which is the paper's En-MMOCC
+    sweeps: int = 6000
+    discard: float = 0.5  # the share of the sweeps that is burn-in
+    keep_every: int = 10
+    clusters: int = 10  # C, the most that there can be
+    concentration: float = 0.5  # α
+    a0: float = 1.0  # a share a0 / (a0 + b0) of the landmarks is selected beforehand
+    b0: float = 4.0
+    eta: float = 0.05  # the hinge loss of N rows has the weight l = 1 / (η N)
+    width: float = 0.3  # s², as a multiple of the median squared distance
+    max_rows: int = 4000
+    max_landmarks: int = 512
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.discard < 1:
+            raise InputError(f"discard is a share of the sweeps, below 1, not {self.discard}.")
+        for name in self.__struct_fields__:
+            if name not in {"selection", "discard"} and not 0 < getattr(self, name) < np.inf:
+                raise InputError(f"{name} must be a positive number, not {getattr(self, name)}.")
+
+    def fit(
+        self,
+        numbers: Floats,
+        codes: Codes,
+        sizes: Ints,
+        rng: Generator,
+        progress: Progress = silent,
+    ) -> PooledEnsemble:
+        """A trainer for `outlane.oneclass.training.train`."""
+        # Imported here, so that loading a model does not load SciPy.
+        from outlane.oneclass.paper.fitting import fit_pooled
+
+        return fit_pooled(self, numbers, codes, sizes, rng, progress)
