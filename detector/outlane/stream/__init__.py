@@ -1,0 +1,1 @@
+"""All that changes as records pass: context, adaptation, drift and incidents."""

@@ -1,0 +1,86 @@
+"""Context: beside each number, a column that says where its key has lately been."""
+
+from functools import cached_property
+
+import numpy as np
+
+from outlane.arrays import Floats, Ints, check_shapes
+from outlane.fields.columns import Cells
+from outlane.oneclass.scaling import fit_scaling
+from outlane.stored import Stored
+from outlane.stream.history import History
+from outlane.stream.keys import KeyTable
+
+SPAN = 16
+# A value is wild past this many standard deviations, and past nearly all that training saw.
+_WILD = 6.0
+_NEARLY_ALL = 0.999
+
+
+class Context(Stored):
+    """A field's context is `average − slope · x`: the part of its key's past that x does not tell.
+
+    The average is the plain mean of the key's first `span` values, and from then on exponential
+    with weight 2 / (span + 1), which keeps its variance exactly the same. Until then the column is
+    missing, so a new key is judged on its fields alone and not on a guess.
+    """
+
+    span: int
+    centre: Floats
+    bound: Floats  # from the centre, for a key's first values
+    reach: Floats  # from the average, for later ones
+    slope: Floats
+
+    def __post_init__(self) -> None:
+        check_shapes(**{name: (getattr(self, name), "d") for name in self.__struct_fields__[1:]})
+        if not 0 <= self.span <= SPAN:
+            raise ValueError(f"the context's span is {self.span}")
+
+    @cached_property
+    def field_of(self) -> Ints:
+        """For each column of the features, the field that it is about."""
+        return np.tile(np.arange(len(self.centre)), 2 if self.span else 1)
+
+    def history(self) -> History:
+        """An empty one."""
+        return History(self.span, np.array([self.centre, self.bound, self.reach, self.slope]))
+
+
+def fit_context(
+    numbers: Floats, keys: Cells | None, times: Floats | None
+) -> tuple[Context, Floats]:
+    """The context, and the (n, D) features that it gives the training rows."""
+    rows, d = numbers.shape
+    slots = KeyTable(rows).assign(keys, rows)
+    # Half of the rows must have context, or the model cannot learn what it looks like.
+    lengths = np.bincount(slots.slot)[int(keys is not None) :]
+    span = sum(np.maximum(lengths - span, 0).sum() >= rows / 2 for span in range(1, SPAN + 1))
+
+    def replay(context: Context) -> Floats:
+        return context.history().advance(numbers, times, slots, keys is not None)
+
+    centre, bound = _extent(numbers)
+    context = Context(int(span) if d else 0, centre, bound, 2 * bound, np.zeros(d))
+    if context.span:
+        averages = replay(context)[:, d:]
+        x = np.clip(numbers, centre - bound, centre + bound)
+        slope = np.array([_slope(*pair) for pair in zip(x.T, averages.T, strict=True)])
+        context = Context(context.span, centre, bound, _extent(x - averages)[1], slope)
+    return context, replay(context)
+
+
+def _extent(values: Floats) -> tuple[Floats, Floats]:
+    """Each column's centre, and how far from it a value is wild."""
+    scaling = fit_scaling(values)
+    offsets = np.nan_to_num(np.abs(scaling.apply(values)))
+    usual = np.quantile(offsets, _NEARLY_ALL, axis=0, method="lower")
+    return scaling.centre, np.maximum(_WILD, 1.5 * usual) / scaling.gain
+
+
+def _slope(x: Floats, average: Floats) -> float:
+    known = ~np.isnan(average)
+    x, average = x[known], average[known]
+    if not len(x) or x.min() == x.max():
+        return 0.0
+    x = x - x.mean()
+    return float(np.clip((x * (average - average.mean())).sum() / (x * x).sum(), 0, 1))
