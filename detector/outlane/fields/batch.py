@@ -53,7 +53,7 @@ class Batch:
 
     def complaints(self) -> list[str]:
         """A line for each rejected record."""
-        return [f"{self.source.describe(r.position)}: {r.detail}" for r in self.rejects]
+        return [reject.describe(self.source) for reject in self.rejects]
 
     def checked(self) -> "Batch":
         """Python callers have no dead letters, so a rejected record is an error."""

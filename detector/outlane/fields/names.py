@@ -8,7 +8,8 @@ from outlane.fields.values import fold
 
 # Columns that a reader adds: the Kafka message's key and time (in seconds), and the file's name.
 KEY, TIMESTAMP, FILE = "@key", "@timestamp", "@file"
-ADDED = (KEY, TIMESTAMP, FILE)
+LABEL = "@label"  # labels that were passed beside a frame
+ADDED = (KEY, TIMESTAMP, FILE, LABEL)
 
 
 def match_names(header: Collection[str], wanted: Collection[str]) -> dict[str, str]:

@@ -57,25 +57,22 @@ class Reader:
     def read(self, table: Table) -> Batch:
         """Never raises for a record: what cannot be read is in the batch's `rejects`."""
         table = select(table.renamed(self.rename), self.where)
-        faults = self._lacking(table)
-        numbers = self._numbers(table, faults)
-        spellings = [as_cells(table.column(field.name)) for field in self.schema.categories]
-        codes = np.empty((len(table), len(spellings)), np.int32)
-        for j, field in enumerate(self.schema.categories):
-            codes[:, j] = spellings[j].array(field.code, np.int32)
-        batch = Batch(
-            table.source,
-            table.positions,
-            numbers,
-            codes,
-            keys=as_texts(table.column(self.schema.key)) if self.schema.key else None,
-            times=self._times(table, faults),
-            spellings=spellings,
-            included={name: table.column(name) for name in self.include},
-            rejects=sorted([*table.rejects, *faults.values()]),
-            skipped=table.skipped,
-        )
-        return batch.take(np.delete(np.arange(len(table)), list(faults))) if faults else batch
+        batch, faults = self._read(table)
+        if faults or table.rejects:
+            first = {fault.position: fault for fault in reversed(faults)}
+            batch = batch.take(np.delete(np.arange(len(table)), list(first)))
+            rejects = [f._replace(position=int(table.positions[row])) for row, f in first.items()]
+            batch.rejects = sorted([*table.rejects, *rejects])
+        return batch
+
+    def read_leniently(self, table: Table) -> tuple[Batch, list[Reject]]:
+        """For training: keep every row, take odd cells as missing, and list them by row.
+
+        Positions count the table's rows from 0, since a sample may join several sources.
+        """
+        batch, faults = self._read(table)
+        batch.positions = np.arange(len(table))
+        return batch, sorted(faults)
 
     def read_frame(self, data: Any) -> Iterator[Batch]:
         """Read a caller's data in slices. Raise InputError for anything that cannot be read."""
@@ -107,31 +104,51 @@ class Reader:
             raise InputError(f"The array has {width} columns, but training had {len(columns)}.")
         return columns if width == len(columns) else modelled
 
-    def _lacking(self, table: Table) -> dict[int, Reject]:
-        faults: dict[int, Reject] = {}
-        required = set(self.required)
-        for row, position in enumerate(table.positions.tolist() if table.held else ()):
-            absent = required.difference(table.held.get(position, required))
+    def _read(self, table: Table) -> tuple[Batch, list[Reject]]:
+        """Every row of the table, and its faults, with rows in place of positions."""
+        faults = self._lacking(table)
+        numbers = self._numbers(table, faults)
+        spellings = [as_cells(table.column(field.name)) for field in self.schema.categories]
+        codes = np.empty((len(table), len(spellings)), np.int32)
+        for j, field in enumerate(self.schema.categories):
+            codes[:, j] = spellings[j].array(field.code, np.int32)
+        return Batch(
+            table.source,
+            table.positions,
+            numbers,
+            codes,
+            keys=as_texts(table.column(self.schema.key)) if self.schema.key else None,
+            times=self._times(table, faults),
+            spellings=spellings,
+            included={name: table.column(name) for name in self.include},
+            skipped=table.skipped,
+        ), faults
+
+    def _lacking(self, table: Table) -> list[Reject]:
+        if not table.held:
+            return []
+        faults, required = [], set(self.required)
+        for row, position in enumerate(table.positions.tolist()):
+            absent = required.difference(table.held[position]) if position in table.held else ()
             if 2 * len(absent) > len(required):
                 detail = f"it lacks most of the model's fields: {listing(sorted(absent), 5)}"
-                faults[row] = Reject(position, Reason.LACKS_FIELDS, detail)
+                faults.append(Reject(row, Reason.LACKS_FIELDS, detail))
         return faults
 
-    def _numbers(self, table: Table, faults: dict[int, Reject]) -> Floats:
+    def _numbers(self, table: Table, faults: list[Reject]) -> Floats:
         if table.names and table.names == self._number_names:
             return table.matrix
         numbers = np.empty((len(self._number_names), len(table)))
         for j, field in enumerate(self.schema.numbers):
             rule = to_flag if field.flag else to_number
             numbers[j], odd = convert(table.column(field.name), rule)
-            for row, (value, _) in odd.items():
-                detail = f"{field.name!r} is {show(value)}, not a number"
-                faults.setdefault(
-                    row, Reject(int(table.positions[row]), Reason.NOT_A_NUMBER, detail)
-                )
+            faults += [
+                Reject(row, Reason.NOT_A_NUMBER, f"{field.name!r} is {show(value)}, not a number")
+                for row, (value, _) in odd.items()
+            ]
         return np.ascontiguousarray(numbers.T)
 
-    def _times(self, table: Table, faults: dict[int, Reject]) -> Floats | None:
+    def _times(self, table: Table, faults: list[Reject]) -> Floats | None:
         """The record's own time, or else the message's."""
         stamps = table.columns.get(TIMESTAMP)
         sent = stamps if isinstance(stamps, np.ndarray) and stamps.dtype.kind == "f" else None
@@ -141,9 +158,10 @@ class Reader:
         if isinstance(column, np.ndarray) and column.dtype.kind == "M":
             column = (column - np.datetime64(0, "s")) / np.timedelta64(1, "s")
         times, odd = convert(column, self._to_time)
-        for row, (_, why) in odd.items():
-            detail = f"in {self.schema.time!r}, {why}"
-            faults.setdefault(row, Reject(int(table.positions[row]), Reason.NOT_A_TIME, detail))
+        faults += [
+            Reject(row, Reason.NOT_A_TIME, f"in {self.schema.time!r}, {why}")
+            for row, (_, why) in odd.items()
+        ]
         return in_seconds(times if sent is None else np.where(np.isnan(times), sent, times))
 
 

@@ -53,3 +53,6 @@ class Reject(NamedTuple):
     position: int
     reason: Reason
     detail: str
+
+    def describe(self, source: Source) -> str:
+        return f"{source.describe(self.position)}: {self.detail}"

@@ -51,7 +51,7 @@ class Table:
 
     @property
     def header(self) -> list[str]:
-        return [*self.names, *self.columns]
+        return list(dict.fromkeys([*self.names, *self.columns]))
 
     def column(self, name: str) -> Column:
         """A column by name; all missing if there is none."""

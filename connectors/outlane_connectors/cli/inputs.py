@@ -1,0 +1,53 @@
+"""DATA, whether files or a topic's history, as tables and as verdicts."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from outlane.errors import InputError
+from outlane.fields.batch import Batch
+from outlane.fields.reader import Reader
+from outlane.fields.source import Source
+from outlane.fields.table import Table
+from outlane.progress import Progress
+from outlane_connectors.cli.options import HistoryOptions, InputOptions
+from outlane_connectors.cli.terminal import count, say
+from outlane_connectors.formats.files import read_tables
+from outlane_connectors.formats.messages import Decoder
+from outlane_connectors.kafka.history import SCHEME, read_history, split_url
+
+_MOST_COMPLAINTS = 100
+
+
+def tables(
+    data: str, options: InputOptions, reader: Reader | None, progress: Progress
+) -> Iterator[Table]:
+    """With no reader, every field is read, as training needs."""
+    if not data.startswith(SCHEME):
+        if options.history != HistoryOptions():
+            raise InputError(f"--since, --until and --last apply only to a {SCHEME} input.")
+        yield from read_tables(data, options.formats, reader, progress)
+        return
+    decoder, (_, topic) = Decoder(options.formats, reader), split_url(data)
+    for part in read_history(data, options.kafka, **vars(options.history), progress=progress):
+        source = Source(topic=topic, partition=part.partition)
+        yield decoder.decode(source, part.offsets, part.values, part.keys, part.timestamps)
+
+
+class Intake:
+    """Accounts for every record of the input: read, skipped or rejected."""
+
+    def __init__(self) -> None:
+        self.read = self.rejected = 0
+        self.skipped = Counter[str]()
+
+    def add(self, records: Table | Batch) -> None:
+        for reject in records.rejects[: max(_MOST_COMPLAINTS - self.rejected, 0)]:
+            say(f"Cannot read {reject.describe(records.source)}.")
+        self.read += len(records)
+        self.rejected += len(records.rejects)
+        self.skipped += records.skipped
+
+    def report(self) -> None:
+        for reason, number in self.skipped.items():
+            why = "by --where" if reason == "where" else f"({reason})"
+            say(f"Skipped {count(number, 'record')} {why}.")

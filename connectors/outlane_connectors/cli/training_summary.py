@@ -1,0 +1,74 @@
+"""What `outlane train` tells the user."""
+
+import textwrap
+from collections.abc import Iterator
+
+from outlane.fields.sample import Sample
+from outlane.fields.schema import Schema
+from outlane.training import Training
+from outlane_connectors.cli.inputs import Intake
+from outlane_connectors.cli.rates import describe_rate
+from outlane_connectors.cli.terminal import count
+
+_MOST_LISTED = 20
+
+
+def summarise(training: Training, sample: Sample, intake: Intake) -> Iterator[str]:
+    model, kept = training.model, len(sample.table)
+    yield f"Trained on {count(model.rows, 'row')} in {count(len(model.scorer.shares), 'cluster')}."
+    if kept < intake.read:
+        which = "the latest" if model.context else "a uniform sample"
+        yield f"Of {intake.read:,} rows read, {kept:,} were kept: {which}."
+    if intake.rejected:
+        yield f"Left out {count(intake.rejected, 'record')} that could not be read."
+    if model.faults:
+        faults = count(kept - model.rows, "labelled fault")
+        yield f"Learned from {faults}: {', '.join(model.faults.classes)}."
+
+    yield "\nColumns"
+    for treatment, names in _treatments(model.schema).items():
+        yield _wrap(f"{treatment}: {', '.join(names)}")
+    if odd := training.odd_cells:
+        yield f"\n{count(len(odd), 'odd cell')}, taken as missing"
+        yield from _some(
+            [f"{sample.describe(c.position)}: {c.detail}" for c in odd[:_MOST_LISTED]], len(odd)
+        )
+    if len(suspects := training.suspects):
+        yield f"\nTraining rows that look anomalous, the worst first: {len(suspects):,}"
+        yield from _some([sample.describe(row) for row in suspects[:_MOST_LISTED]], len(suspects))
+    if training.advice:
+        yield "\nWorth a look"
+        yield from _some(training.advice[:_MOST_LISTED], len(training.advice))
+
+    yield f"\nThe lowest false-alarm rate that this sample supports is {model.calibration.lowest_rate:.2g}."
+    yield describe_rate(model, model.policy())
+
+
+def _treatments(schema: Schema) -> dict[str, list[str]]:
+    groups: dict[str, list[str]] = {}
+    for number in schema.numbers:
+        kind = "numbers, on a log scale" if number.log_unit else "numbers"
+        groups.setdefault(kind, []).append(number.name)
+    for category in schema.categories:
+        values = count(len(category.values), "value")
+        groups.setdefault("categories", []).append(f"{category.name} ({values})")
+    for name, reason in schema.left_out.items():
+        groups.setdefault(f"left out, {reason}", []).append(name)
+    return groups
+
+
+def _some(lines: list[str], total: int) -> Iterator[str]:
+    yield from (f"  {line}" for line in lines)
+    if total > len(lines):
+        yield f"  and {total - len(lines):,} more"
+
+
+def _wrap(text: str) -> str:
+    return textwrap.fill(
+        text,
+        100,
+        initial_indent="  ",
+        subsequent_indent="    ",
+        break_long_words=False,
+        break_on_hyphens=False,
+    )

@@ -1,0 +1,170 @@
+"""The Python interface."""
+
+import os
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+import numpy as np
+
+from outlane import model_file
+from outlane.arrays import Floats, Ints
+from outlane.bayes.costs import Costs
+from outlane.bayes.evidence import Evidence
+from outlane.bayes.policy import Policy
+from outlane.errors import InputError
+from outlane.fields.choices import Choices
+from outlane.fields.frames import as_frame, table_from_frame
+from outlane.fields.reader import Reader
+from outlane.fields.source import Source
+from outlane.model import Model
+from outlane.progress import Progress, silent
+from outlane.stream.settings import StreamSettings
+from outlane.stream.stream import Stream
+
+if TYPE_CHECKING:
+    from outlane.oneclass.paper.sampler import Sampler
+
+Path = str | os.PathLike[str]
+
+
+class Detector:
+    """Learns what is normal from ordinary data, and judges new records against it.
+
+        record → cluster → margins → p-value → posterior over states → least-cost action
+
+    Data is a 2-D array, a pandas, polars or Arrow frame, or a list of dicts. A fitted detector
+    never changes, and each call starts with empty context; `stream()` holds all that does change.
+
+    >>> rows = np.random.default_rng(0).normal(size=(500, 3))
+    >>> detector = Detector(false_alarm_rate=0.001).fit(rows)
+    >>> detector.decide([[0.1, -0.3, 0.2], [0.1, 25.0, 0.2]])[1]["action"]
+    'alert'
+
+    Parameters
+    ----------
+    false_alarm_rate
+        The share of normal records that may alert. By default 0.001, or what the costs imply.
+    costs
+        A cost file, or `Costs`. The costs then decide, and a rate given as well caps them.
+    key, time, ordered
+        With any of these, a record is judged with the recent past of its entity.
+    preset
+        "paper" trains the published model by Gibbs sampling. A `Sampler` changes its settings.
+    contamination
+        The share of anomalies hidden in the training data, if it is known.
+    ignore, category, number, log
+        Columns to treat so, whatever they look like.
+    """
+
+    def __init__(
+        self,
+        *,
+        false_alarm_rate: float | None = None,
+        costs: Costs | Path | None = None,
+        key: str | None = None,
+        time: str | None = None,
+        ordered: bool = False,
+        preset: "Literal['default', 'paper'] | Sampler | None" = None,
+        contamination: float | None = None,
+        ignore: Sequence[str] = (),
+        category: Sequence[str] = (),
+        number: Sequence[str] = (),
+        log: Sequence[str] = (),
+        seed: int = 0,
+    ) -> None:
+        if isinstance(preset, str) and preset not in ("default", "paper"):
+            raise InputError(f"There is no preset {preset!r}; use 'paper' or 'default'.")
+        self._rate = false_alarm_rate
+        self._costs = costs if isinstance(costs, Costs | None) else Costs.load(costs)
+        self._choices = Choices(
+            key=key, time=time, ignore=ignore, category=category, number=number, log=log
+        )
+        self._ordered, self._preset = ordered, preset
+        self._contamination, self._seed = contamination, seed
+        self._model: Model | None = None
+        self.policy = Policy(false_alarm_rate=false_alarm_rate)
+        #: The training rows that look anomalous, the worst first.
+        self.suspects: Ints = np.empty(0, np.int64)
+
+    def fit(
+        self, frame: Any, labels: Any = None, *, normal: object = None, progress: Progress = silent
+    ) -> Self:
+        """Train. `labels` is a column's name or a value for each row; most may be empty."""
+        # Scoring does without these, and starts faster for it.
+        from outlane.fields.labels import attach_labels
+        from outlane.oneclass.paper.sampler import Sampler
+        from outlane.training import Recipe, train_model
+
+        table = table_from_frame(as_frame(frame), Source())
+        for reject in table.rejects:
+            raise InputError(f"Cannot read {reject.describe(table.source)}.")
+        preset = Sampler() if self._preset == "paper" else self._preset
+        recipe = Recipe(
+            choices=attach_labels(table, labels, self._choices),
+            normal=normal,
+            ordered=self._ordered,
+            sampler=preset if isinstance(preset, Sampler) else None,
+            contamination=self._contamination,
+            false_alarm_rate=self._rate,
+            costs=self._costs,
+            seed=self._seed,
+        )
+        training = train_model(table, recipe, progress)
+        if odd := training.odd_cells:
+            cells = "; ".join(cell.describe(table.source) for cell in odd[:5])
+            warnings.warn(
+                f"Odd cells taken as missing, {len(odd):,} in all: {cells}.", stacklevel=2
+            )
+        self.suspects = training.suspects
+        return self._serve(training.model)
+
+    def anomaly_score(self, frame: Any) -> Floats:
+        """A finite score for each row. Higher is more anomalous."""
+        return np.concatenate([evidence.score for evidence in self._weigh(frame)])
+
+    def p_value(self, frame: Any) -> Floats:
+        """For each row, the share of normal records expected to score at least as high."""
+        return np.concatenate([evidence.p_value for evidence in self._weigh(frame)])
+
+    def decide(self, frame: Any) -> Any:
+        """Each row's verdict, as the caller's kind of frame."""
+        return self.stream(incidents=False).step(frame)
+
+    def stream(self, **settings: Any) -> Stream:
+        """A stream that carries context, adaptation and incidents from call to call.
+
+        The keywords are those of `StreamSettings`.
+        """
+        return Stream(self.model, self.policy, StreamSettings(**settings))
+
+    def save(self, path: Path) -> None:
+        model_file.save(self.model, path)
+
+    @classmethod
+    def load(
+        cls, path: Path, *, false_alarm_rate: float | None = None, costs: Costs | Path | None = None
+    ) -> Self:
+        """Read a model file. A rate or costs given here replace the stored ones."""
+        return cls(false_alarm_rate=false_alarm_rate, costs=costs)._serve(model_file.load(path))
+
+    @property
+    def model(self) -> Model:
+        if self._model is None:
+            raise InputError("This detector is not trained; call fit, or use Detector.load.")
+        return self._model
+
+    @property
+    def false_alarm_rate(self) -> float:
+        """The rate in force: the one asked for, or the one that the costs imply."""
+        return self.policy.rate
+
+    def _serve(self, model: Model) -> Self:
+        self.policy = model.policy(self._rate, self._costs)
+        self._model = model
+        self._reader = Reader(model.schema)
+        return self
+
+    def _weigh(self, frame: Any) -> Iterator[Evidence]:
+        stream = self.stream(incidents=False)
+        return map(stream.scores, self._reader.read_frame(frame))

@@ -1,0 +1,55 @@
+"""Training columns that deserve a second look, each with the option to use."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from outlane.arrays import Flags, Floats
+from outlane.fields.batch import Batch
+from outlane.fields.recognition import words
+from outlane.fields.schema import Schema
+
+_CODE_WORDS = {"code", "status", "type", "kind", "id", "port", "mode", "state", "zip", "category"}
+_LABEL_NAMES = {"label", "class", "target", "anomaly", "is anomaly", "outlier", "fault", "failure"}
+_MOST_ROWS = 20_000
+
+
+def advise(schema: Schema, batch: Batch, faulty: Flags) -> Iterator[str]:
+    rows = slice(None, None, len(batch) // _MOST_ROWS + 1)
+    columns = np.hstack([batch.numbers[rows], batch.codes[rows]]).T
+    for j, (name, values) in enumerate(zip(schema.names, columns, strict=True)):
+        option = f'"{name}"' if " " in name else name
+        is_number = j < len(schema.numbers)
+        if _gives_away(values, faulty[rows], is_number):
+            yield (
+                f"{name!r} alone gives the label away; if it is not known in time, "
+                f"give --ignore {option}."
+            )
+        elif not faulty.any() and " ".join(words(name)) in _LABEL_NAMES:
+            yield f"{name!r} looks like a label; if it is, give --label {option}."
+        elif is_number and _looks_like_codes(name, values):
+            yield f"{name!r} looks like codes, not amounts; if it is, give --category {option}."
+
+
+def _looks_like_codes(name: str, values: Floats) -> bool:
+    """Whole numbers with a code's name, or a few that stand in groups as 200, 404 and 500 do."""
+    distinct = np.unique(values[np.isfinite(values)])
+    if len(distinct) < 3 or (distinct != np.rint(distinct)).any():
+        return False
+    if _CODE_WORDS.intersection(words(name)[-1:]):
+        return True
+    few = len(distinct) <= min(12, len(values) / 20)
+    return bool(few and distinct[0] >= 100 and np.diff(distinct).max() >= 50)
+
+
+def _gives_away(values: Floats, faulty: Flags, ordered: bool) -> bool:
+    known = ~np.isnan(values)
+    distinct, index = np.unique(values[known], return_inverse=True)
+    normal, faults = (np.bincount(index, rows[known]) for rows in (~faulty, faulty))
+    if min(normal.sum(), faults.sum()) < 10:
+        return False
+    normal, faults = normal / normal.sum(), faults / faults.sum()
+    if len(distinct) == 2 and normal.min() == 0 and faults[normal.argmin()] >= 0.1:
+        return True  # a flag for one kind of fault
+    gap = np.abs(np.cumsum(normal - faults)).max() if ordered else np.abs(normal - faults).sum() / 2
+    return bool(gap >= 0.98)

@@ -1,0 +1,78 @@
+"""Which rows a label marks as faults."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from outlane.arrays import Ints
+from outlane.errors import InputError
+from outlane.fields.choices import Choices
+from outlane.fields.columns import Cells, Column, as_texts
+from outlane.fields.inference import tally
+from outlane.fields.names import LABEL, listing
+from outlane.fields.table import Table
+from outlane.fields.values import fold, to_text
+
+MAX_CLASSES = 256
+NORMAL, UNLABELLED = -1, -2
+# What `normal` is taken to be when it is not given.
+USUAL_NORMALS = ("normal", "0", "false")
+
+
+class Labels(NamedTuple):
+    classes: tuple[str, ...]  # the faults, by name
+    index: Ints  # for each row, a class, NORMAL or UNLABELLED
+
+
+def read_labels(column: Column, normal: object = None) -> Labels:
+    """Labels count as one whatever their letter case, and so do `0` and `0.0`."""
+    texts = as_texts(column)
+    values, counts = tally(texts)
+    folded = {fold(value) for value in values}
+    usual = USUAL_NORMALS if normal is None else [fold(to_text(normal) or "")]
+    found = next((text for text in usual if text in folded), None)
+    if found is None and normal is not None:
+        raise InputError(
+            f"No row has the label {to_text(normal)!r}; the labels are {listing(values) or 'empty'}. "
+            "Name one with --normal, or leave it out if only faults are labelled."
+        )
+    if found is None and 2 * counts.sum() > len(texts):
+        raise InputError(f"Say with --normal which of the labels {listing(values)} is normal.")
+
+    classes = sorted(value for value in values if fold(value) != found)
+    if len(classes) > MAX_CLASSES:
+        raise InputError(
+            f"The labels name {len(classes):,} faults, and a model takes at most {MAX_CLASSES}; "
+            "merge the rare ones."
+        )
+    code = {fold(name): place for place, name in enumerate(classes)}
+    index = texts.array(lambda t: code.get(fold(t), NORMAL) if t else UNLABELLED, np.int64)
+    return Labels(tuple(classes), index)
+
+
+def attach_labels(table: Table, labels: Any, choices: Choices) -> Choices:
+    """Name the table's label column. Labels given as a list, array or series become one."""
+    if labels is None or isinstance(labels, str):
+        return replace(choices, label=labels)
+    # A series taken from the frame replaces its twin there, which would give the label away.
+    name = labels.name if getattr(labels, "name", None) in table.header else LABEL
+    column = label_column(labels)
+    if len(column) != len(table):
+        raise InputError(
+            f"There are {len(column):,} labels for {len(table):,} rows; give one each."
+        )
+    table.columns[name] = column
+    return replace(choices, label=name)
+
+
+def label_column(labels: Any) -> Cells:
+    """A list, an array or any frame library's series, as a column."""
+    if hasattr(labels, "notna"):  # pandas has missing values of its own
+        labels = labels.astype(object).where(labels.notna(), None)
+    if hasattr(labels, "to_pylist"):
+        labels = labels.to_pylist()
+    values = np.asarray(labels.to_list() if hasattr(labels, "to_list") else labels, object)
+    if values.ndim != 1:
+        raise InputError("Give one label for each row, as a list, a 1-D array or a series.")
+    return Cells.of(values.tolist())

@@ -1,0 +1,58 @@
+"""Everything that training learns. It never changes, and it is what a model file holds."""
+
+import hashlib
+from functools import cached_property
+
+import numpy as np
+
+from outlane.arrays import Codes, Floats, Ints
+from outlane.bayes.costs import Costs
+from outlane.bayes.evidence import Evidence
+from outlane.bayes.faults import Faults
+from outlane.bayes.policy import Policy
+from outlane.calibration import Calibration
+from outlane.explanation.explainer import Explainer
+from outlane.fields.schema import Schema
+from outlane.oneclass.ensemble import Ensemble
+from outlane.oneclass.paper.pooled import PooledEnsemble
+from outlane.oneclass.scores import Scores
+from outlane.stored import Stored, pack
+from outlane.stream.context import Context
+
+
+class Model(Stored, frozen=True, kw_only=True):
+    """`false_alarm_rate` and `costs` are what training was given, and can be replaced in use."""
+
+    schema: Schema
+    context: Context | None = None
+    scorer: Ensemble | PooledEnsemble
+    calibration: Calibration
+    faults: Faults | None = None
+    explainer: Explainer
+    rows: int
+    seed: int = 0
+    false_alarm_rate: float | None = None
+    costs: Costs | None = None
+
+    @cached_property
+    def id(self) -> str:
+        """The start of the model file's checksum."""
+        return hashlib.sha256(pack(self)).hexdigest()[:8]
+
+    @cached_property
+    def field_of(self) -> Ints:
+        """For each column of the features, the numeric field that it comes from."""
+        return self.context.field_of if self.context else np.arange(len(self.schema.numbers))
+
+    def policy(self, false_alarm_rate: float | None = None, costs: Costs | None = None) -> Policy:
+        """How to act on this model's evidence. What is not given is as training stored it."""
+        rate = self.false_alarm_rate if false_alarm_rate is None else false_alarm_rate
+        return Policy(self.faults, costs or self.costs, rate)
+
+    def weigh(self, features: Floats, codes: Codes) -> tuple[Scores, Evidence]:
+        """Cluster, margin, p-value, and then what the labelled faults add."""
+        scores = self.scorer.score(features, codes)
+        p_value = self.calibration.p_value(scores.score)
+        if self.faults:
+            return scores, self.faults.weigh(features, codes, scores, p_value)
+        return scores, Evidence(scores.score, p_value)

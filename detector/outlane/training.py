@@ -1,0 +1,141 @@
+"""From a table of raw rows to a model, and a report of what was found on the way."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from outlane.arrays import Codes, Flags, Floats, Ints
+from outlane.bayes.costs import Costs
+from outlane.bayes.faults import fit_faults
+from outlane.bayes.policy import Policy
+from outlane.errors import InputError
+from outlane.explanation.explainer import Explainer
+from outlane.explanation.fitting import fit_explainer
+from outlane.fields.advice import advise
+from outlane.fields.batch import Batch
+from outlane.fields.choices import Choices
+from outlane.fields.inference import infer_schema
+from outlane.fields.labels import UNLABELLED, Labels, read_labels
+from outlane.fields.reader import Reader
+from outlane.fields.schema import Schema
+from outlane.fields.source import Reject
+from outlane.fields.table import Table
+from outlane.model import Model
+from outlane.oneclass.fitting import fit_ensemble
+from outlane.oneclass.paper.sampler import Sampler
+from outlane.oneclass.training import Trained, train
+from outlane.progress import Progress, silent
+from outlane.stream.context import Context, fit_context
+
+_EXPLAINER_ROWS = 100_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """How to train. Without a `sampler`, the model is the default one."""
+
+    choices: Choices = field(default_factory=Choices)
+    normal: object = None
+    ordered: bool = False
+    sampler: Sampler | None = None
+    contamination: float | None = None
+    false_alarm_rate: float | None = None
+    costs: Costs | None = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.contamination is not None and not 0 <= self.contamination < 0.5:
+            raise InputError(
+                f"The contamination is {self.contamination:g}; give a share from 0 up to 0.5."
+            )
+        if self.seed < 0:
+            raise InputError(f"The seed is {self.seed}; give 0 or more.")
+        Policy(false_alarm_rate=self.false_alarm_rate)  # Refuse a bad rate before the long work.
+
+    @property
+    def has_context(self) -> bool:
+        return bool(self.ordered or self.choices.key or self.choices.time)
+
+
+@dataclass(frozen=True)
+class Training:
+    """Rows are counted in the table that was given, from 0."""
+
+    model: Model
+    suspects: Ints  # rows taken as normal that look anomalous, the worst first
+    odd_cells: list[Reject]  # cells that could not be read, and were taken as missing
+    advice: list[str]
+
+
+def train_model(table: Table, recipe: Recipe, progress: Progress = silent) -> Training:
+    if not len(table):
+        raise InputError("The data has no rows to train on.")
+    choices = recipe.choices.resolve(table.header)
+    labels = _labels(table, choices.label, recipe.normal)
+    schema = infer_schema(table, choices, normal=labels.index < 0)
+    batch, odd_cells = Reader(schema).read_leniently(table)
+    if schema.time and batch.times is not None and not np.isnan(batch.times).any():
+        rows = np.argsort(batch.times, kind="stable")  # Exports often come newest first.
+        batch, labels = batch.take(rows), labels._replace(index=labels.index[rows])
+    faulty = labels.index >= 0
+
+    context, features = _features(schema, batch, faulty, recipe)
+    sizes = np.array(schema.sizes, np.int64)
+    usual = ~faulty if labels.classes else slice(None)
+    normal = features[usual], batch.codes[usual], sizes
+    trained = train(
+        *normal,
+        seed=recipe.seed,
+        ordered=recipe.has_context,
+        contamination=recipe.contamination,
+        trainer=recipe.sampler.fit if recipe.sampler else fit_ensemble,
+        progress=progress,
+    )
+    faults = None
+    if labels.classes:
+        known = features[faulty], batch.codes[faulty], labels.index[faulty], labels.classes
+        faults = fit_faults(*normal, trained, *known, recipe.seed)
+
+    model = Model(
+        schema=schema,
+        context=context,
+        scorer=trained.scorer,
+        calibration=trained.calibration,
+        faults=faults,
+        explainer=_explainer(trained, *normal, recipe.seed),
+        rows=int((~faulty).sum()),
+        seed=recipe.seed,
+        false_alarm_rate=recipe.false_alarm_rate,
+        costs=recipe.costs,
+    )
+    model.policy()  # Refuse costs that do not fit the classes.
+    suspects = batch.positions[usual][trained.suspects]
+    return Training(model, suspects, odd_cells, list(advise(schema, batch, faulty)))
+
+
+def _labels(table: Table, label: str | None, normal: object) -> Labels:
+    if label is not None:
+        return read_labels(table.column(label), normal)
+    if normal is not None:
+        raise InputError("--normal needs labels; name their column with --label.")
+    return Labels((), np.full(len(table), UNLABELLED))
+
+
+def _features(
+    schema: Schema, batch: Batch, faulty: Flags, recipe: Recipe
+) -> tuple[Context | None, Floats]:
+    numbers = schema.to_model_units(batch.numbers)
+    if not recipe.has_context:
+        return None, numbers
+    return fit_context(numbers, batch.keys, batch.times)
+
+
+def _explainer(
+    trained: Trained, features: Floats, codes: Codes, sizes: Ints, seed: int
+) -> Explainer:
+    rows = np.delete(np.arange(len(features)), trained.suspects)
+    rows = rows[:: len(rows) // _EXPLAINER_ROWS + 1]
+    features, codes = features[rows], codes[rows]
+    return fit_explainer(
+        features, codes, sizes, trained.scorer.score(features, codes).cluster, seed
+    )
