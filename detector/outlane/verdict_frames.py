@@ -49,7 +49,7 @@ def _array(column: Any) -> Any:
 
 
 def _polars_frame(columns: dict[str, Any], verdicts: Verdicts) -> Any:
-    """A typed column cannot mix numbers and text, so with categories all causes' values are text."""
+    """A typed column cannot mix numbers and text, so with categories each cause holds text."""
     import polars as pl
 
     value = pl.String if verdicts.model.schema.categories else pl.Float64

@@ -54,7 +54,8 @@ class RecordOptions:
     def reader(self, schema: "Schema", include: tuple[str, ...] = ()) -> "Reader":
         from outlane.fields.reader import Reader
 
-        return Reader(schema, self.new_names, self.conditions, include, self.date_order)
+        where = schema.where | self.conditions
+        return Reader(schema, self.new_names, where, include, self.date_order)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -40,7 +40,8 @@ def summarise(training: Training, sample: Sample, intake: Intake) -> Iterator[st
         yield "\nWorth a look"
         yield from _some(training.advice[:_MOST_LISTED], len(training.advice))
 
-    yield f"\nThe lowest false-alarm rate that this sample supports is {model.calibration.lowest_rate:.2g}."
+    lowest = model.calibration.lowest_rate
+    yield f"\nThe lowest false-alarm rate that this sample supports is {lowest:.2g}."
     yield describe_rate(model, model.policy())
 
 

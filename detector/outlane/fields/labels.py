@@ -34,8 +34,8 @@ def read_labels(column: Column, normal: object = None) -> Labels:
     found = next((text for text in usual if text in folded), None)
     if found is None and normal is not None:
         raise InputError(
-            f"No row has the label {to_text(normal)!r}; the labels are {listing(values) or 'empty'}. "
-            "Name one with --normal, or leave it out if only faults are labelled."
+            f"No row has the label {to_text(normal)!r}, only {listing(values) or 'empty ones'}; "
+            "give one of those as --normal, or none if only faults are labelled."
         )
     if found is None and 2 * counts.sum() > len(texts):
         raise InputError(f"Say with --normal which of the labels {listing(values)} is normal.")

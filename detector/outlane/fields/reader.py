@@ -18,14 +18,14 @@ from outlane.fields.schema import Schema
 from outlane.fields.source import Reason, Reject, Source
 from outlane.fields.table import Kind, Table
 from outlane.fields.times import DateOrder, in_seconds, to_time
-from outlane.fields.values import fold, show, to_flag, to_number, to_text
+from outlane.fields.values import fold, show, to_text
 
 
 class Reader:
     """Reads tables for one schema. It keeps no state, so batching cannot change a result.
 
-    `rename` maps input names to the model's. `where` adds to the model's own conditions, or
-    replaces them field by field. `include` carries more fields along, raw.
+    `rename` maps input names to the model's. Records that fail a condition in `where` are skipped.
+    `include` carries more fields along, raw.
     """
 
     def __init__(
@@ -38,7 +38,7 @@ class Reader:
     ) -> None:
         self.schema = schema
         self.rename = dict(rename or {})
-        self.where = schema.where | dict(where or {})
+        self.where = dict(where or {})
         self.include = tuple(include)
         self._to_time = partial(to_time, order=date_order or schema.date_order)
         self._number_names = schema.names[: len(schema.numbers)]
@@ -140,8 +140,7 @@ class Reader:
             return table.matrix
         numbers = np.empty((len(self._number_names), len(table)))
         for j, field in enumerate(self.schema.numbers):
-            rule = to_flag if field.flag else to_number
-            numbers[j], odd = convert(table.column(field.name), rule)
+            numbers[j], odd = convert(table.column(field.name), field.read)
             faults += [
                 Reject(row, Reason.NOT_A_NUMBER, f"{field.name!r} is {show(value)}, not a number")
                 for row, (value, _) in odd.items()

@@ -84,7 +84,7 @@ def why_not_category(name: str, values: list[str], counts: Ints) -> str | None:
 
 
 def _keeps_rising(steps: Floats) -> bool:
-    """A counter may restart now and then. A sorted measurement of few values mostly stands still."""
+    """A counter may stand still, and may restart now and then."""
     rises, falls = (steps > 0).sum(), (steps < 0).sum()
     return bool(rises >= 10 and falls <= rises / 50)
 

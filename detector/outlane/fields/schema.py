@@ -6,7 +6,7 @@ import numpy as np
 
 from outlane.arrays import MISSING, UNSEEN, Floats
 from outlane.fields.times import DateOrder
-from outlane.fields.values import fold, to_text
+from outlane.fields.values import fold, to_number, to_text
 from outlane.stored import Stored
 
 MAX_FIELDS = 2000
@@ -23,6 +23,14 @@ class Number(Stored, frozen=True):
     flag: bool = False
     log_unit: float | None = None
 
+    def read(self, value: object) -> float:
+        """Raise ValueError for what is not a number. A flag may be spelled false and true."""
+        if type(value) is float:
+            return value
+        if self.flag and (text := (to_text(value) or "").lower()) in ("false", "true"):
+            return float(text == "true")
+        return to_number(value)
+
 
 class Category(Stored, frozen=True):
     """A value's code is its place in `values`, whatever its letter case."""
@@ -32,20 +40,20 @@ class Category(Stored, frozen=True):
     required: bool = True
 
     def code(self, value: object) -> int:
-        if type(value) is str and value in self._codes:
-            return self._codes[value]
+        if type(value) is str and value in self.exact_codes:
+            return self.exact_codes[value]
         text = to_text(value)
-        return MISSING if text is None else self._codes.get(fold(text), UNSEEN)
+        return MISSING if text is None else self.exact_codes.get(fold(text), UNSEEN)
 
     @cached_property
-    def _codes(self) -> dict[str, int]:
+    def exact_codes(self) -> dict[str, int]:
         return {
             text: code for code, value in enumerate(self.values) for text in (value, fold(value))
         }
 
 
 class Schema(Stored, frozen=True):
-    """`columns` lists all that training was given, in order; `left_out` says why some are unused."""
+    """`columns` lists all that training had, in order. `left_out` says why some are unused."""
 
     numbers: tuple[Number, ...]
     categories: tuple[Category, ...]

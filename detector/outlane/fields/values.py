@@ -36,14 +36,6 @@ def to_number(value: object) -> float:
     raise ValueError(f"{show(value)} is not a number")
 
 
-def to_flag(value: object) -> float:
-    """Like `to_number`, for a field of zeros and ones, which may be spelled false and true."""
-    text = to_text(value)
-    if text and text.lower() in ("false", "true"):
-        return float(text.lower() == "true")
-    return to_number(value)
-
-
 def to_text(value: object) -> str | None:
     """The value as a category, label or key; None if it is missing.
 

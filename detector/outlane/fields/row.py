@@ -1,0 +1,56 @@
+"""The input rules for one record at a time, where a table would cost more than the score."""
+
+import struct
+from collections.abc import Mapping
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+
+from outlane.fields.batch import Batch
+from outlane.fields.reader import Reader
+from outlane.fields.records import flatten, table_from_records
+from outlane.fields.schema import Schema
+from outlane.fields.source import Source
+
+
+class RowReader:
+    """Reads a record into `numbers` and `codes`, which it reuses. Any field may be absent."""
+
+    def __init__(self, schema: Schema) -> None:
+        self.numbers = np.zeros(len(schema.numbers))
+        self.codes = np.zeros(len(schema.categories), np.int32)
+        self._schema, self._reader = schema, Reader(schema)
+        names = [field.name for field in schema.numbers]
+        # Given one name, itemgetter would not return a tuple.
+        self._get = itemgetter(*names) if names[1:] else lambda record: [record[n] for n in names]
+        self._pack = struct.Struct(f"{len(names)}d").pack_into
+        self._categories = list(enumerate(schema.categories))
+
+    def __reduce__(self) -> tuple[type["RowReader"], tuple[Schema]]:
+        return RowReader, (self._schema,)
+
+    def read(self, record: Mapping[Any, Any]) -> None:
+        try:
+            self._pack(self.numbers, 0, *self._get(record))
+            for j, field in self._categories:
+                self.codes[j] = field.exact_codes[record[field.name]]
+        except (KeyError, TypeError, OverflowError, struct.error):
+            self._read_any(record)
+
+    def batch(self, record: Mapping[Any, Any], position: int) -> Batch:
+        """The record with its key and time, by the general rules."""
+        table = table_from_records([record], Source(), [position], self._reader.wanted)
+        table.held = {}
+        return self._reader.read(table).checked()
+
+    def _read_any(self, record: Mapping[Any, Any]) -> None:
+        try:
+            flat = flatten(record)
+            values = [field.read(flat.get(field.name)) for field in self._schema.numbers]
+        except (ValueError, RecursionError, AttributeError):
+            self.batch(record, 0)  # It has the words for what is wrong.
+            raise
+        self.numbers[:] = values
+        for j, field in self._categories:
+            self.codes[j] = field.code(flat.get(field.name))
