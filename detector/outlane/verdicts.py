@@ -13,6 +13,7 @@ import numpy as np
 from outlane.arrays import UNSEEN, Floats, Ints
 from outlane.bayes.evidence import Evidence
 from outlane.bayes.policy import Policy
+from outlane.explanation.explainer import Reasons
 from outlane.fields.batch import Batch
 from outlane.fields.columns import as_cells
 from outlane.fields.times import format_times
@@ -132,14 +133,16 @@ class Verdicts:
         causes = iter(self.causes(rows[alerted]))
         return [next(causes) if alert else [] for alert in alerted.tolist()]
 
+    def reasons(self, rows: Ints) -> Reasons:
+        model = self.model
+        return model.explainer.explain(self.features[rows], self.batch.codes[rows], model.field_of)
+
     def causes(self, rows: Ints) -> list[list[Cause]]:
         """For each row, the fields that drove its score, the largest share first."""
         if not len(rows):
             return []
         schema, batch = self.model.schema, self.batch
-        reasons = self.model.explainer.explain(
-            self.features[rows], batch.codes[rows], self.model.field_of
-        )
+        reasons = self.reasons(rows)
         at, place = (reasons.field >= 0).nonzero()
         fields, owners = reasons.field[at, place], rows[at]
         expected = schema.to_user_units(reasons.expected[at, place], fields)

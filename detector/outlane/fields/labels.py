@@ -1,5 +1,6 @@
 """Which rows a label marks as faults."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -29,26 +30,34 @@ def read_labels(column: Column, normal: object = None) -> Labels:
     """Labels count as one whatever their letter case, and so do `0` and `0.0`."""
     texts = as_texts(column)
     values, counts = tally(texts)
-    folded = {fold(value) for value in values}
-    usual = USUAL_NORMALS if normal is None else [fold(to_text(normal) or "")]
-    found = next((text for text in usual if text in folded), None)
-    if found is None and normal is not None:
+    classes = fault_names(values, counts.sum() / len(texts), normal)
+    code = {fold(name): place for place, name in enumerate(classes)}
+    index = texts.array(lambda t: code.get(fold(t), NORMAL) if t else UNLABELLED, np.int64)
+    return Labels(tuple(classes), index)
+
+
+def normal_names(normal: object) -> Sequence[str]:
+    """The folded labels that mark a row as normal."""
+    return USUAL_NORMALS if normal is None else [fold(to_text(normal) or "")]
+
+
+def fault_names(values: Sequence[str], labelled_share: float, normal: object) -> list[str]:
+    """Which of the distinct labels are faults. Refuse if it is unclear which one is normal."""
+    usual = normal_names(normal)
+    classes = sorted(value for value in values if fold(value) not in usual)
+    if len(classes) == len(values) and normal is not None:
         raise InputError(
             f"No row has the label {to_text(normal)!r}, only {listing(values) or 'empty ones'}; "
             "give one of those as --normal, or none if only faults are labelled."
         )
-    if found is None and 2 * counts.sum() > len(texts):
+    if len(classes) == len(values) and labelled_share > 0.5:
         raise InputError(f"Say with --normal which of the labels {listing(values)} is normal.")
-
-    classes = sorted(value for value in values if fold(value) != found)
     if len(classes) > MAX_CLASSES:
         raise InputError(
             f"The labels name {len(classes):,} faults, and a model takes at most {MAX_CLASSES}; "
             "merge the rare ones."
         )
-    code = {fold(name): place for place, name in enumerate(classes)}
-    index = texts.array(lambda t: code.get(fold(t), NORMAL) if t else UNLABELLED, np.int64)
-    return Labels(tuple(classes), index)
+    return classes
 
 
 def attach_labels(table: Table, labels: Any, choices: Choices) -> Choices:

@@ -129,7 +129,9 @@ class Reader:
             return []
         faults, required = [], set(self.required)
         for row, position in enumerate(table.positions.tolist()):
-            absent = required.difference(table.held[position]) if position in table.held else ()
+            held = table.held.get(position, required)
+            # A null in place of an object stands for all of its fields.
+            absent = [name for name in required.difference(held) if name.split(".")[0] not in held]
             if 2 * len(absent) > len(required):
                 detail = f"it lacks most of the model's fields: {listing(sorted(absent), 5)}"
                 faults.append(Reject(row, Reason.LACKS_FIELDS, detail))
