@@ -165,7 +165,7 @@ def _fit_quadratics(rows: Labelled, scaling: Scaling, members: Floats) -> Floats
     within /= np.maximum(sums[0].sum(axis=1, keepdims=True), 1)
     variance = np.maximum((squares - total * mean + within) / (count + 1), _LEAST_VARIANCE)
     constant = -0.5 * (mean**2 / variance + np.log(2 * np.pi * variance))
-    varies = (within > 0) | (np.ptp(mean, axis=1, keepdims=True) > 0)
+    varies = (within > 0) | (mean != mean[:, :1]).any(axis=1, keepdims=True)
     return np.stack([constant, mean / variance, -0.5 / variance], axis=1) * varies[:, None]
 
 

@@ -48,7 +48,7 @@ class Policy:
         classes = faults.classes if faults else ()
         self._epsilon = faults.epsilon if faults else EPSILON
         self._mix = faults.mix if faults else np.ones(1)
-        self._priced = costs is not None
+        self.priced = costs is not None
         self._cap = false_alarm_rate or (1.0 if costs else DEFAULT_RATE)
         self.costs = costs.for_classes(classes) if costs else self._break_even_costs(classes)
         self._rule = MinimumRisk(self.costs.actions)
@@ -63,7 +63,7 @@ class Policy:
 
     def act(self, evidence: Evidence) -> Ints:
         """For each row, an index into `actions`. 0 is `ignore`, and any other publishes an alert."""
-        if not self._priced:
+        if not self.priced:
             return (evidence.p_value <= self._cap).astype(np.int64)  # The rule, solved for p.
         action = np.zeros(len(evidence.p_value), np.int64)
         (rows,) = (evidence.p_value <= self._reach).nonzero()
@@ -74,8 +74,8 @@ class Policy:
     def assess(self, evidence: Evidence, rows: Ints) -> Assessment:
         posterior = self.posterior(evidence, rows)
         risk = self._rule.expected_cost(posterior)
-        alerts = evidence.p_value[rows] <= (self._reach if self._priced else self._cap)
-        if self._priced:
+        alerts = evidence.p_value[rows] <= (self._reach if self.priced else self._cap)
+        if self.priced:
             alerts &= risk.argmin(axis=1) > 0
         # An alert can be worth its cost while normal is still the likeliest state.
         state = np.where(alerts, posterior[:, 1:].argmax(axis=1) + 1, posterior.argmax(axis=1))

@@ -1,0 +1,150 @@
+"""A small forest that tells labelled faults from normal rows."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from outlane.arrays import MISSING, Codes, Floats, Ints, check_shapes
+from outlane.bayes.labelled import Labelled
+from outlane.compiled import kernel
+from outlane.oneclass.distances import table_starts
+from outlane.oneclass.scaling import Scaling
+from outlane.stored import Stored
+
+_TREES = 32
+_DEPTH = 10
+_LEAF_ROWS = 4
+_MOST_CANDIDATES = 16
+# Added to both sides of the odds, since a few dozen trees cannot vouch for certainty.
+_DOUBT = 0.03
+
+
+class Forest(Stored):
+    """Extremely randomised trees (Geurts, Ernst and Wehenkel, 2006), in flat arrays.
+
+    A category enters as a number: how much commoner its value is among faults. A missing value
+    takes the normal rows' centre, and so is no evidence of a fault.
+    """
+
+    centre: Floats
+    sizes: Ints
+    leanings: Floats  # for each value of each category, laid out as `table_starts`
+    roots: Ints
+    fields: Ints  # for each node
+    thresholds: Floats  # infinite at a leaf
+    children: Ints  # (nodes, 2); a leaf is its own child
+    votes: Floats  # the share of faults, when faults and normal rows weigh the same in all
+
+    def __post_init__(self) -> None:
+        lengths = check_shapes(
+            centre=(self.centre, "d"),
+            sizes=(self.sizes, "m"),
+            leanings=(self.leanings, "v"),
+            roots=(self.roots, "t"),
+            fields=(self.fields, "n"),
+            thresholds=(self.thresholds, "n"),
+            children=(self.children, "ns"),
+            votes=(self.votes, "n"),
+        )
+        nodes = np.append(self.roots, self.children)
+        if (
+            (lengths["v"], lengths["s"]) != ((self.sizes + 2).sum(), 2)
+            or (self.sizes < 0).any()
+            or ((nodes < 0) | (nodes >= lengths["n"])).any()
+            or ((self.fields < 0) | (self.fields >= lengths["d"] + lengths["m"])).any()
+        ):
+            raise ValueError("the forest points outside itself")
+
+    def log_odds(self, numbers: Floats, codes: Codes) -> Floats:
+        if (numbers.shape[1], codes.shape[1]) != (len(self.centre), len(self.sizes)):
+            raise ValueError("the rows do not have this forest's fields")
+        vote = _mean_votes(numbers, codes, *self._arrays)
+        return np.log((vote + _DOUBT) / (1 - vote + _DOUBT))
+
+    @cached_property
+    def _arrays(self) -> tuple[Any, ...]:
+        # Unsigned indices spare the kernel a test for negative ones.
+        indices = (a.astype(np.uint32).ravel() for a in (self.roots, self.fields, self.children))
+        inputs = self.centre, table_starts(self.sizes), self.leanings
+        return *inputs, *indices, self.thresholds, self.votes
+
+
+def fit_forest(rows: Labelled, scaling: Scaling, seed: int) -> Forest:
+    """A label is 1 for a fault and 0 for a normal row. `scaling` is that of the normal rows."""
+    from sklearn.ensemble import ExtraTreesClassifier  # Scoring never needs scikit-learn.
+
+    cells = rows.codes + table_starts(rows.sizes)
+    leanings = _leanings(rows, cells)
+    # Thresholds are drawn evenly, so a long tail would take them all unless it is compressed.
+    inputs = np.hstack([np.arcsinh(np.nan_to_num(scaling.apply(rows.numbers))), leanings[cells]])
+    grown = ExtraTreesClassifier(
+        _TREES,
+        max_depth=_DEPTH,
+        min_samples_leaf=min(_LEAF_ROWS, int(rows.counts()[1])),
+        max_features=min((inputs.shape[1] + 1) // 2, _MOST_CANDIDATES),
+        class_weight="balanced",
+        random_state=seed,
+    ).fit(inputs, rows.labels)
+    trees = [estimator.tree_ for estimator in grown.estimators_]
+    roots = np.cumsum([0, *(tree.node_count for tree in trees[:-1])])
+    nodes = (_nodes(tree, root, scaling) for tree, root in zip(trees, roots, strict=True))
+    arrays = map(np.concatenate, zip(*nodes, strict=True))
+    return Forest(scaling.centre, rows.sizes, leanings, roots, *arrays)
+
+
+def _leanings(rows: Labelled, cells: Ints) -> Floats:
+    """The log-ratio of each value's shares, shrunk so that one fault's value means little."""
+    normal, faults = (
+        np.bincount(cells[rows.labels == label].ravel(), minlength=(rows.sizes + 2).sum())
+        for label in (0, 1)
+    )
+    expected = normal * rows.counts()[1] / rows.counts()[0]
+    leanings = np.log((faults + 1) / (expected + 1))
+    leanings[table_starts(rows.sizes) + MISSING] = 0
+    return leanings
+
+
+def _nodes(tree: Any, root: int, scaling: Scaling) -> tuple[Ints, Floats, Ints, Floats]:
+    """One of scikit-learn's trees, with its thresholds back in the numbers' own units."""
+    leaf = tree.children_left < 0
+    fields, thresholds = np.where(leaf, 0, tree.feature), np.where(leaf, np.inf, tree.threshold)
+    numeric = fields < len(scaling.gain)
+    gain, centre = scaling.gain[fields[numeric]], scaling.centre[fields[numeric]]
+    thresholds[numeric] = np.sinh(thresholds[numeric]) / gain + centre
+    children = np.column_stack([tree.children_left, tree.children_right])
+    children[leaf] = np.flatnonzero(leaf)[:, None]
+    return fields, thresholds, children + root, tree.value[:, 0, 1]
+
+
+@kernel
+def _mean_votes(
+    numbers: Floats,
+    codes: Codes,
+    centre: Floats,
+    starts: Ints,
+    leanings: Floats,
+    roots: Ints,
+    fields: Ints,
+    children: Ints,
+    thresholds: Floats,
+    votes: Floats,
+) -> Floats:
+    means = np.zeros(len(numbers))
+    row, at = np.empty(len(centre) + len(starts)), np.empty_like(roots)
+    for i in range(len(numbers)):
+        for j in range(len(centre)):
+            row[j] = numbers[i, j] if numbers[i, j] == numbers[i, j] else centre[j]
+        for j in range(len(starts)):
+            row[len(centre) + j] = leanings[starts[j] + codes[i, j]]
+        # All trees step down together, with no branch, so the processor overlaps their loads.
+        for tree in range(len(at)):
+            at[tree] = roots[tree]
+        for _ in range(_DEPTH):
+            for tree in range(len(at)):
+                node = at[tree]
+                right = row[fields[node]] > thresholds[node]
+                at[tree] = children[np.uint64(2 * node + right)]
+        for node in at:
+            means[i] += votes[node] / len(at)
+    return means

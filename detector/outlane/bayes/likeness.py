@@ -1,0 +1,131 @@
+"""Whether a row is like any labelled fault at all. A classifier alone would force it into one."""
+
+import numpy as np
+
+from outlane.arrays import MISSING, Codes, Floats, Ints, Singles, check_shapes
+from outlane.bayes.labelled import Labelled
+from outlane.compiled import kernel
+from outlane.oneclass.distances import add_distances
+from outlane.stored import Stored
+
+_MOST_EXAMPLES = 384
+_MOST_ROWS = 500  # of a class, to choose its examples from
+_NORMAL_EXAMPLES = 64
+# The squared distance that a differing category adds.
+_MISMATCH = 4.0
+# A class's tolerance covers this share of its rows, and lies between _TIGHTEST and 1.
+_COVERED = 0.9
+_TIGHTEST = 0.1
+# With this many rows, a class's tolerance is halfway from 1 to what its rows suggest.
+_CONVINCING_ROWS = 10
+_STEEPNESS = 12.0
+_TINY = 1e-3
+
+
+class Likeness(Stored):
+    """Examples of each class, and of normal. Numbers are in normal rows' standard deviations.
+
+    A row is like a class when it is nearer to one of its examples e than the two are to normal:
+
+        ‖x − e‖² < tolerance · (gap(x) + gap(e)) / 2,      gap = squared distance to normal
+
+    This holds for a milder or worse case of the same fault, and fails for another direction.
+    """
+
+    points: Singles  # (numbers, examples): each class's in turn, then the normal ones
+    codes: Codes  # (categories, examples)
+    labels: Ints  # of the examples that are not normal
+    gaps: Floats
+    tolerances: Floats
+
+    def __post_init__(self) -> None:
+        lengths = check_shapes(
+            points=(self.points, "de"),
+            codes=(self.codes, "me"),
+            labels=(self.labels, "f"),
+            gaps=(self.gaps, "f"),
+            tolerances=(self.tolerances, "k"),
+        )
+        if lengths["f"] >= lengths["e"] or set(self.labels) != set(range(lengths["k"])):
+            raise ValueError("a class has no example")
+
+    def log_odds(self, numbers: Floats, codes: Codes) -> Floats:
+        """That each row is like each class, of shape (n, classes)."""
+        if (numbers.shape[1], codes.shape[1]) != (len(self.points), len(self.codes)):
+            raise ValueError("the rows do not have these examples' fields")
+        distances = _distances(numbers.astype(np.float32), codes, self.points, self.codes)
+        ratios = _least_ratios(distances, self.gaps, self.labels, len(self.tolerances))
+        return _STEEPNESS * np.log(self.tolerances / (ratios + _TINY))
+
+
+def fit_likeness(faults: Labelled, normal: Labelled, rng: np.random.Generator) -> Likeness:
+    halves = np.array_split(rng.permutation(len(normal.labels))[: 2 * _NORMAL_EXAMPLES], 2)
+    usual, probes = map(normal.take, halves)
+    among_normal = _between(probes, usual)
+    chosen, gaps, tolerances = [], [], []
+    for label in range(faults.classes):
+        members = rng.permutation(np.flatnonzero(faults.labels == label))[:_MOST_ROWS]
+        rows = faults.take(members)
+        among, to_normal = _between(rows, rows), _between(rows, usual)
+        picks = _spread_out(among, max(_MOST_EXAMPLES // faults.classes, 4), rng)
+        # Noise alone puts the nearest of a few examples further off than the nearest of many.
+        nearest = np.quantile(among_normal, [1 / (len(picks) + 1), 0], axis=1).mean(axis=1)
+        gap = to_normal[picks].min(axis=1) + 2 * (nearest[0] - nearest[1]) + _TINY
+        np.fill_diagonal(among, np.inf)
+        tolerances.append(_tolerance(np.hstack([among[:, picks], to_normal]), gap))
+        chosen.append(members[picks])
+        gaps.append(gap)
+    examples = faults.take(np.concatenate(chosen))
+    points, codes = map(np.hstack, zip(_columns(examples), _columns(usual), strict=True))
+    return Likeness(points, codes, examples.labels, np.concatenate(gaps), np.array(tolerances))
+
+
+def _spread_out(distances: Singles, most: int, rng: np.random.Generator) -> list[int]:
+    """Rows drawn as k-means++ draws its centres, so that a class's rare forms get an example."""
+    picks, nearest = [0], distances[0].astype(float)
+    while len(picks) < most and nearest.any():
+        picks.append(rng.choice(len(nearest), p=nearest / nearest.sum()))
+        nearest = np.minimum(nearest, distances[picks[-1]])
+    return picks
+
+
+def _tolerance(distances: Singles, gaps: Floats) -> float:
+    ratios = _least_ratios(np.ascontiguousarray(distances), gaps, np.zeros(len(gaps), np.int64), 1)
+    needed = np.quantile(ratios.clip(_TIGHTEST, 1), _COVERED)
+    return float(1 - (1 - needed) * len(ratios) / (len(ratios) + _CONVINCING_ROWS))
+
+
+def _columns(rows: Labelled) -> tuple[Singles, Codes]:
+    return np.nan_to_num(rows.numbers.T).astype(np.float32, order="C"), rows.codes.T.copy()
+
+
+def _between(rows: Labelled, others: Labelled) -> Singles:
+    return _distances(rows.numbers.astype(np.float32), rows.codes, *_columns(others))
+
+
+@kernel
+def _distances(numbers: Singles, codes: Codes, points: Singles, values: Codes) -> Singles:
+    """Squared, from each row to each column of `points` and `values`. Missing values drop out."""
+    distances = np.zeros((len(numbers), points.shape[1]), np.float32)
+    for i in range(len(numbers)):
+        out = distances[i]
+        add_distances(numbers[i], points, out)
+        for j in range(len(values)):
+            code = codes[i, j]
+            if code != MISSING:
+                for k in range(len(out)):
+                    out[k] += np.float32(_MISMATCH) * (code != values[j, k])
+    return distances
+
+
+@kernel
+def _least_ratios(distances: Singles, gaps: Floats, labels: Ints, classes: int) -> Floats:
+    """For each row and class, the least ‖x − e‖² / mean gap. The last distances are to normal."""
+    ratios = np.full((len(distances), classes), np.inf)
+    for i in range(len(distances)):
+        gap = np.inf
+        for e in range(len(gaps), distances.shape[1]):
+            gap = min(gap, distances[i, e])
+        for e, label in enumerate(labels):
+            ratios[i, label] = min(ratios[i, label], 2 * distances[i, e] / (gap + gaps[e]))
+    return ratios

@@ -1,0 +1,77 @@
+"""Which labelled fault an anomaly is, if it is any of them."""
+
+import numpy as np
+
+from outlane.arrays import Codes, Floats, check_shapes
+from outlane.bayes.decoding import DEFAULT_DISTANCE, fit_learned
+from outlane.bayes.gaussian_classes import GaussianClasses, fit_gaussians
+from outlane.bayes.labelled import Labelled
+from outlane.bayes.likeness import Likeness, fit_likeness
+from outlane.bayes.naive import NaiveBayes
+from outlane.bayes.risk import softmax
+from outlane.bayes.search_codes import search_code
+from outlane.oneclass.scaling import Scaling
+from outlane.stored import Stored
+
+# Past this many classes × numbers², full covariances would make each alert too slow.
+_MOST_COVARIANCES = 2**19
+# Z-scores are compressed beyond about this size, so that no one field decides alone.
+_KNEE = 8.0
+# The classifiers count for half when the classes have this many rows each.
+_CONVINCING_ROWS = 2
+_LIKENESS_WEIGHT = 1 / 6
+_DOUBT = 1e-4
+_SLICE_ROWS = 1024
+
+
+class Naming(Stored):
+    """P(class | x) = P(x is like some labelled fault) · P(class | x, it is one). The rest is unknown.
+
+    The second factor averages the search-coded and the Gaussian classifier: one is the better on
+    skewed fields and categories, the other where a fault changes how fields move together.
+    """
+
+    scaling: Scaling
+    likeness: Likeness
+    coded: NaiveBayes
+    gaussians: GaussianClasses | None
+    trust: float
+
+    def __post_init__(self) -> None:
+        check_shapes(likeness=(self.likeness.tolerances, "k"), coded=(self.coded.bias, "k"))
+
+    def log_posterior(self, numbers: Floats, codes: Codes) -> Floats:
+        """For rows that are anomalous: a column for unknown, then one for each class."""
+        slices = (slice(at, at + _SLICE_ROWS) for at in range(0, len(codes) or 1, _SLICE_ROWS))
+        return np.concatenate([self._log_posterior(numbers[rows], codes[rows]) for rows in slices])
+
+    def _log_posterior(self, numbers: Floats, codes: Codes) -> Floats:
+        scores = _compressed(numbers, self.scaling)
+        like = self.likeness.log_odds(scores, codes)
+        models = [self.coded, self.gaussians] if self.gaussians else [self.coded]
+        votes = sum(softmax(model.outputs(scores, codes)) for model in models)
+        which = softmax(self.trust * np.log(votes + _DOUBT) + _LIKENESS_WEIGHT * like)
+        known = like.max(axis=1, keepdims=True)
+        return np.hstack([-np.logaddexp(0, known), np.log(which) - np.logaddexp(0, -known)])
+
+
+def fit_naming(
+    faults: Labelled, normal: Labelled, scaling: Scaling, rng: np.random.Generator
+) -> Naming:
+    """`scaling` is that of the normal rows."""
+    faults, normal = (
+        rows._replace(numbers=_compressed(rows.numbers, scaling)) for rows in (faults, normal)
+    )
+    affordable = faults.classes * len(scaling.gain) ** 2 <= _MOST_COVARIANCES
+    rows_a_class = len(faults.labels) / faults.classes
+    return Naming(
+        scaling,
+        fit_likeness(faults, normal, rng),
+        fit_learned(faults, search_code(faults.classes, DEFAULT_DISTANCE), "discretised"),
+        fit_gaussians(faults) if affordable and faults.classes > 1 else None,
+        rows_a_class / (rows_a_class + _CONVINCING_ROWS),
+    )
+
+
+def _compressed(numbers: Floats, scaling: Scaling) -> Floats:
+    return _KNEE * np.arcsinh(scaling.apply(numbers) / _KNEE).astype(float)
