@@ -17,6 +17,7 @@ from outlane.oneclass.ensemble import Ensemble
 from outlane.oneclass.paper.pooled import PooledEnsemble
 from outlane.oneclass.scores import Scores
 from outlane.stored import Stored, pack
+from outlane.stream.baseline import Baseline
 from outlane.stream.context import Context
 
 
@@ -27,6 +28,7 @@ class Model(Stored, frozen=True, kw_only=True):
     context: Context | None = None
     scorer: Ensemble | PooledEnsemble
     calibration: Calibration
+    baseline: Baseline
     faults: Faults | None = None
     explainer: Explainer
     rows: int
@@ -52,6 +54,7 @@ class Model(Stored, frozen=True, kw_only=True):
     def weigh(self, features: Floats, codes: Codes) -> tuple[Scores, Evidence]:
         """Cluster, margin, p-value, and then what the labelled faults add."""
         scores = self.scorer.score(features, codes)
+        scores = self.baseline.level(scores, features)
         p_value = self.calibration.p_value(scores.score)
         if self.faults:
             return scores, self.faults.weigh(features, codes, scores, p_value)

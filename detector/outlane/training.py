@@ -26,6 +26,7 @@ from outlane.oneclass.paper.sampler import Sampler
 from outlane.oneclass.training import Trained, train
 from outlane.progress import Progress, silent
 from outlane.stream.context import Context, fit_context
+from outlane.stream.fitting import fit_baseline
 
 _EXPLAINER_ROWS = 100_000
 
@@ -91,6 +92,8 @@ def train_model(table: Table, recipe: Recipe, progress: Progress = silent) -> Tr
         trainer=recipe.sampler.fit if recipe.sampler else fit_ensemble,
         progress=progress,
     )
+    keys = None if batch.keys is None else batch.keys[usual]
+    baseline, trained = fit_baseline(normal, len(schema.numbers), keys, trained, recipe.contamination)
     faults = None
     if labels.classes:
         known = features[faulty], batch.codes[faulty], labels.index[faulty], labels.classes
@@ -101,6 +104,7 @@ def train_model(table: Table, recipe: Recipe, progress: Progress = silent) -> Tr
         context=context,
         scorer=trained.scorer,
         calibration=trained.calibration,
+        baseline=baseline,
         faults=faults,
         explainer=_explainer(trained, *normal, recipe.seed),
         rows=int((~faulty).sum()),
@@ -127,7 +131,7 @@ def _features(
     numbers = schema.to_model_units(batch.numbers)
     if not recipe.has_context:
         return None, numbers
-    return fit_context(numbers, batch.keys, batch.times)
+    return fit_context(numbers, batch.keys, batch.times, ~faulty)
 
 
 def _explainer(

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from outlane.arrays import Floats, Ints, check_shapes
+from outlane.arrays import Flags, Floats, Ints, check_shapes
 from outlane.fields.columns import Cells
 from outlane.oneclass.scaling import fit_scaling
 from outlane.stored import Stored
@@ -15,6 +15,7 @@ SPAN = 16
 # A value is wild past this many standard deviations, and past nearly all that training saw.
 _WILD = 6.0
 _NEARLY_ALL = 0.999
+_ALL = slice(None)
 
 
 class Context(Stored):
@@ -47,9 +48,12 @@ class Context(Stored):
 
 
 def fit_context(
-    numbers: Floats, keys: Cells | None, times: Floats | None
+    numbers: Floats, keys: Cells | None, times: Floats | None, normal: Flags | slice = _ALL
 ) -> tuple[Context, Floats]:
-    """The context, and the (n, D) features that it gives the training rows."""
+    """The context, and the (n, D) features that it gives the training rows.
+
+    All rows join their keys, as they would in a stream, but only `normal` ones set the scales.
+    """
     rows, d = numbers.shape
     slots = KeyTable(rows).assign(keys, rows)
     # Half of the rows must have context, or the model cannot learn what it looks like.
@@ -59,11 +63,11 @@ def fit_context(
     def replay(context: Context) -> Floats:
         return context.history().advance(numbers, times, slots, keys is not None)
 
-    centre, bound = _extent(numbers)
+    centre, bound = _extent(numbers[normal])
     context = Context(int(span) if d else 0, centre, bound, 2 * bound, np.zeros(d))
     if context.span:
-        averages = replay(context)[:, d:]
-        x = np.clip(numbers, centre - bound, centre + bound)
+        averages = replay(context)[normal, d:]
+        x = np.clip(numbers[normal], centre - bound, centre + bound)
         slope = np.array([_slope(*pair) for pair in zip(x.T, averages.T, strict=True)])
         context = Context(context.span, centre, bound, _extent(x - averages)[1], slope)
     return context, replay(context)

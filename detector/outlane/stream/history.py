@@ -3,8 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from outlane.arrays import Flags, Floats, Ints
+from outlane.arrays import Flags, Floats, Ints, check_shapes
 from outlane.compiled import kernel
+from outlane.fields.schema import Number
+from outlane.stored import Stored
 from outlane.stream.keys import NO_KEY, Slots, with_room
 
 Bytes = NDArray[np.uint8]
@@ -20,15 +22,31 @@ _LAST, _BEFORE, _CHECKSUM, _LATE = range(4)
 _AGE, _WILD = range(2)
 
 
+class SavedHistory(Stored):
+    """`fields` are the columns of the arrays, so that another model can find its own."""
+
+    fields: tuple[Number, ...]
+    marks: Floats
+    averages: Floats
+    counts: Bytes
+
+    def __post_init__(self) -> None:
+        lengths = check_shapes(
+            marks=(self.marks, "km"), averages=(self.averages, "kd"), counts=(self.counts, "kdc")
+        )
+        if (lengths["m"], lengths["d"], lengths["c"]) != (4, len(self.fields), 2):
+            raise ValueError("the keys' history does not match its fields")
+
+
 class History:
-    """The rows of `marks`, `averages` and `counts` are the keys' slots."""
+    """A row for each slot, and in it each field's average, its age, and its wild values in a row."""
 
     def __init__(self, span: int, settings: Floats) -> None:
         self._span, self._settings = span, settings
         d = settings.shape[1] if span else 0
-        self.marks = np.zeros((1, 4))
-        self.averages = np.zeros((1, d))
-        self.counts = np.zeros((1, d, 2), np.uint8)
+        self._marks = np.zeros((1, 4))
+        self._averages = np.zeros((1, d))
+        self._counts = np.zeros((1, d, 2), np.uint8)
 
     def advance(
         self, numbers: Floats, times: Floats | None, slots: Slots, keyed: bool, learn: bool = True
@@ -36,16 +54,46 @@ class History:
         """The numbers with their context columns. With `learn`, each record then joins its key."""
         if not self._span:
             return numbers
-        self.marks = with_room(self.marks, slots.end)
-        self.averages = with_room(self.averages, slots.end)
-        self.counts = with_room(self.counts, slots.end)
+        self._reserve(slots.end)
         features = np.empty((len(numbers), 2 * numbers.shape[1]))
         features[:, : numbers.shape[1]] = numbers
         times = np.full(len(numbers), np.nan) if times is None else times
-        state = self.marks, self.averages, self.counts
+        state = self._marks, self._averages, self._counts
         options = self._span, keyed, learn
         _advance(features, times, slots.slot, slots.new, self._settings, *state, *options)
         return features
+
+    def save(self, fields: tuple[Number, ...], end: int) -> SavedHistory:
+        """The slots below `end`."""
+        fields = fields if self._span else ()
+        return SavedHistory(fields, self._marks[:end], self._averages[:end], self._counts[:end])
+
+    def load(self, saved: SavedHistory, fields: tuple[Number, ...]) -> None:
+        """Take over the fields of the same names. Any other starts afresh."""
+        if not self._span:
+            return
+        self._reserve(len(saved.marks))
+        rows, places = slice(len(saved.marks)), {old.name: k for k, old in enumerate(saved.fields)}
+        self._marks[rows] = saved.marks
+        for j, field in enumerate(fields):
+            k = places.get(field.name)
+            if k is not None:
+                self._averages[rows, j] = _convert(saved.averages[:, k], saved.fields[k], field)
+                self._counts[rows, j] = saved.counts[:, k]
+
+    def _reserve(self, slots: int) -> None:
+        self._marks = with_room(self._marks, slots)
+        self._averages = with_room(self._averages, slots)
+        self._counts = with_room(self._counts, slots)
+
+
+def _convert(averages: Floats, old: Number, new: Number) -> Floats:
+    """From one model's units to another's, by way of the user's."""
+    if old.log_unit == new.log_unit:
+        return averages
+    with np.errstate(over="ignore"):
+        raw = np.sinh(averages) * old.log_unit if old.log_unit else averages
+        return np.arcsinh(raw / new.log_unit) if new.log_unit else raw
 
 
 @kernel

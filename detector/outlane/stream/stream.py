@@ -3,25 +3,39 @@
 from dataclasses import replace
 from typing import Any
 
+from outlane.arrays import Floats
 from outlane.bayes.evidence import Evidence
 from outlane.bayes.policy import Policy
 from outlane.fields.batch import Batch
 from outlane.fields.reader import Reader
 from outlane.model import Model
+from outlane.oneclass.scores import Scores
+from outlane.stream import snapshot
+from outlane.stream.drift import Drift, DriftWindow
+from outlane.stream.incidents import Incident, Incidents
+from outlane.stream.keys import KeyTable, Slots
 from outlane.stream.settings import StreamSettings
+from outlane.stream.snapshot import Snapshot
 from outlane.verdict_frames import verdict_frame
 from outlane.verdicts import Verdicts
 
 
 class Stream:
-    """Holds all that changes as records pass, for files, river and the daemon alike."""
+    """Holds all that changes as records pass, for files, river and the daemon alike.
 
-    def __init__(self, model: Model, policy: Policy, settings: StreamSettings) -> None:
-        self.model, self.policy, self.settings = model, policy, settings
-        self._trained = model
-        self._rows = 0
+    Verdicts and incidents depend on the model and on the records in order: never on how they are
+    cut into batches, on the wall clock, or on a snapshot and restore along the way. Where several
+    streams serve one topic, `share` is this one's part of the budget of false incidents.
+    """
+
+    def __init__(
+        self, model: Model, policy: Policy, settings: StreamSettings, share: float = 1.0
+    ) -> None:
+        self.settings = settings
+        self._budget = settings.false_incidents_per_day * share
         #: The incident messages of the last `step`.
-        self.incidents: list[Any] = []
+        self.incidents: list[Incident] = []
+        self._start(model, policy, None)
 
     def step(self, frame: Any) -> Any:
         """Judge the next rows, and return their verdicts as the caller's kind of frame."""
@@ -33,14 +47,91 @@ class Stream:
         return verdicts
 
     def advance(self, batch: Batch) -> Verdicts:
-        features = self.model.schema.to_model_units(batch.numbers)
-        scores, evidence = self.model.weigh(features, batch.codes)
+        """Judge the next records."""
+        slots = self._keys.assign(batch.keys, len(batch))
+        features, scores, evidence = self._weigh(batch, slots, learn=True)
         action = self.policy.act(evidence)
-        return Verdicts(
-            batch, features, scores, evidence, action, self.model, self._trained.id, self.policy
+        verdicts = Verdicts(
+            batch, features, scores, evidence, action, self.model, self.model.id, self.policy
         )
+        if self._incidents:
+            verdicts.incidents = self._incidents.advance(verdicts, slots)
+        if len(batch):
+            self._window.add(batch.numbers, batch.codes, scores.cluster, len(verdicts.alerts))
+        return verdicts
 
     def scores(self, batch: Batch) -> Evidence:
-        """Advance without deciding."""
+        """Advance without deciding, and so without incidents."""
+        return self._weigh(batch, self._keys.assign(batch.keys, len(batch)), learn=True)[2]
+
+    def peek(self, batch: Batch) -> Evidence:
+        """What each record would score if it came next. Nothing changes."""
+        slots = self._keys.assign(batch.keys, len(batch), admit=False)
+        return self._weigh(batch, slots, learn=False)[2]
+
+    @property
+    def stateful(self) -> bool:
+        """Whether anything would be lost without a snapshot."""
+        return self.settings.incidents or self.settings.adapt or self.model.context is not None
+
+    @property
+    def open_incidents(self) -> list[Incident]:
+        return self._incidents.open(self.model.id) if self._incidents else []
+
+    @property
+    def drift(self) -> Drift:
+        """Of the latest records. It is not in a snapshot, and fills again within 2,000."""
+        return self._window.measure()
+
+    @property
+    def keys_held(self) -> int:
+        return len(self._keys)
+
+    @property
+    def evictions(self) -> int:
+        return self._keys.evictions
+
+    def snapshot(self) -> bytes:
+        return snapshot.encode(self._save())
+
+    def restore(self, data: bytes) -> None:
+        """Continue from a snapshot, of this model or another. A refused one changes nothing."""
+        self._start(self.model, self.policy, snapshot.decode(data))
+
+    def swap(self, model: Model, policy: Policy) -> None:
+        """Continue with another model or other costs, keeping context and open incidents."""
+        self._start(model, policy, self._save())
+
+    def _weigh(self, batch: Batch, slots: Slots, learn: bool) -> tuple[Floats, Scores, Evidence]:
         features = self.model.schema.to_model_units(batch.numbers)
-        return self.model.weigh(features, batch.codes)[1]
+        if self._history:
+            keyed = self.model.schema.key is not None
+            features = self._history.advance(features, batch.times, slots, keyed, learn)
+        return features, *self.model.weigh(features, batch.codes)
+
+    def _save(self) -> Snapshot:
+        schema, end = self.model.schema, len(self._keys) + 1
+        return Snapshot(
+            rows=self._rows,
+            key=schema.key,
+            keys=self._keys.save(),
+            history=self._history and self._history.save(schema.numbers, end),
+            incidents=self._incidents and self._incidents.save(),
+        )
+
+    def _start(self, model: Model, policy: Policy, saved: Snapshot | None) -> None:
+        """Incidents on keys that are dropped here go stale in the usual way."""
+        self.model, self.policy = model, policy
+        self._rows: int = saved.rows if saved else 0
+        kept = saved if saved and saved.key == model.schema.key else None
+        self._keys = KeyTable(self.settings.max_keys, kept and kept.keys)
+        self._history = model.context and model.context.history()
+        if self._history and kept and kept.history:
+            self._history.load(kept.history, model.schema.numbers)
+        self._incidents = None
+        if self.settings.incidents:
+            persistence = model.baseline.persistence
+            self._incidents = Incidents(
+                policy, persistence, self._budget, saved and saved.incidents
+            )
+        self._window = DriftWindow(model, policy.rate)
