@@ -1,17 +1,15 @@
 """What Outlane needs of a Kafka client: to move bytes and offsets, and nothing more.
 
-Every call that waits for the cluster gives up after a few seconds with `PassingError`, and may
-then be made again. Any other `OutlaneError` is fatal. Use each object from one thread.
+Every call that waits for the cluster gives up after `kafka_timeout` with `PassingError`, and may
+then be made again; errors.py has the other outcomes. Use each object from one thread.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
 
 from outlane.arrays import Ints
 from outlane_connectors.kafka.settings import KafkaSettings
-
-# Seconds for which a call waits for the cluster.
-PATIENCE = 5.0
 
 Value = TypeVar("Value")
 
@@ -53,19 +51,25 @@ class Records(NamedTuple):
         )
 
 
-class Assigned(NamedTuple):
+@dataclass(frozen=True)
+class Assigned:
     """These partitions are now ours. Each stays silent until `seek` says where to start."""
 
     partitions: list[int]
 
 
-class Revoked(NamedTuple):
+@dataclass(frozen=True)
+class Revoked:
     """These partitions have already gone, by a rebalance or by eviction: commit nothing more."""
 
     partitions: list[int]
 
 
 Event: TypeAlias = Assigned | Revoked | Records
+
+# Called within `poll`, before an orderly rebalance takes the partitions: the last chance to flush.
+# Returns the offsets to commit, and must not call the consumer's `commit` itself.
+Handover: TypeAlias = Callable[[], Mapping[int, int]]
 
 
 class Outgoing(NamedTuple):
@@ -94,8 +98,8 @@ class Consumer(Protocol):
     def poll(self, limit: int, timeout: float) -> list[Event]:
         """Changes of assignment in order, then up to `limit` records, one `Records` a partition.
 
-        Returns as soon as anything is in hand. Raises `LostOffsetError` if the next offset of a
-        partition is no longer kept.
+        Returns as soon as anything is in hand, and says nothing of brokers that are away. Raises
+        `LostOffsetError` if the next offset of a partition is no longer kept.
         """
 
     def seek(self, partition: int, offset: int) -> None:
@@ -124,7 +128,7 @@ class Consumer(Protocol):
 
 
 class Producer(Protocol):
-    """Publishes in order and without repeats, retrying for as long as the cluster is away."""
+    """Publishes in order, retrying each message for a minute. It outlives an `AbortedError`."""
 
     def send(self, message: Outgoing) -> None:
         """Queue a message, waiting while the queue is full. After an error it is not queued."""
@@ -140,7 +144,7 @@ class Producer(Protocol):
 
 
 class TransactionalProducer(Producer, Protocol):
-    """Its first `send` opens a transaction. After `AbortedError` it is ready for a new one."""
+    """Its first `send` opens a transaction. If `flush` returns any message, abort."""
 
     def commit(self, consumer: Consumer, offsets: Mapping[int, int]) -> None:
         """Make what was sent visible and commit the consumer's offsets, all or nothing."""
@@ -161,8 +165,8 @@ class Client(Protocol):
     def create_topic(self, topic: str, partitions: int, *, compacted: bool = False) -> None:
         """Create a topic with the cluster's default replication, unless it exists."""
 
-    def consumer(self, topic: str, group: str | None = None) -> Consumer:
-        """A member of the group or, with none, a reader of whichever partitions it seeks."""
+    def consumer(self, topic: str, group: str | None = None, handover: Handover = dict) -> Consumer:
+        """A member of the group or, with none, a reader of the partition that it last sought."""
 
     def producer(self) -> Producer: ...
 

@@ -14,6 +14,15 @@ TLS_KEY_PASSWORD = "OUTLANE_TLS_KEY_PASSWORD"
 SECRET_VARIABLES = (SASL_PASSWORD, TLS_KEY_PASSWORD)
 
 _SECRET_OPTION = re.compile(r"password|passphrase|secret|key.pem|jaas|oauthbearer.config")
+_RESERVED = {
+    "acks",
+    "auto.offset.reset",
+    "enable.auto.commit",
+    "enable.partition.eof",
+    "group.id",
+    "request.required.acks",
+    "transactional.id",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +50,8 @@ class KafkaSettings:
         The SASL user.
     sasl_password_file
         File that holds the SASL password. Or set OUTLANE_SASL_PASSWORD.
+    kafka_timeout
+        Seconds to wait for a broker's answer before trying again.
     kafka_option
         NAME=VALUE of any other setting of the client library. May be repeated.
     kafka_options_file
@@ -56,6 +67,7 @@ class KafkaSettings:
     sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] | None = None
     sasl_username: str | None = None
     sasl_password_file: Path | None = None
+    kafka_timeout: float = 5.0
     kafka_option: tuple[str, ...] = field(default=(), repr=False)
     kafka_options_file: Path | None = None
 
@@ -64,6 +76,8 @@ class KafkaSettings:
             raise InputError("Mutual TLS needs both --tls-certificate and --tls-key.")
         if bool(self.sasl_mechanism) != bool(self.sasl_username):
             raise InputError("SASL needs both --sasl-mechanism and --sasl-username.")
+        if not 0 < self.kafka_timeout <= 300:
+            raise InputError("--kafka-timeout must be above 0 and at most 300 seconds.")
         for name in filter(_SECRET_OPTION.search, _parse(self.kafka_option)):
             raise InputError(f"{name} is a secret, so put it in --kafka-options-file.")
 
@@ -85,9 +99,13 @@ class KafkaSettings:
         return os.environ.get(TLS_KEY_PASSWORD)
 
     def options(self) -> dict[str, str]:
-        """The user's other settings by dotted name. An option beats the file."""
+        """The user's other settings by name. An option beats the file."""
         lines = _read(self.kafka_options_file).splitlines() if self.kafka_options_file else []
-        return _parse((*lines, *self.kafka_option))
+        options = _parse((*lines, *self.kafka_option))
+        for name in options:
+            if name.replace("_", ".") in _RESERVED:
+                raise InputError(f"Outlane's delivery guarantees rest on {name}; leave it unset.")
+        return options
 
 
 def _parse(lines: tuple[str, ...]) -> dict[str, str]:
