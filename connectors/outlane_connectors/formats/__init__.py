@@ -1,0 +1,1 @@
+"""From bytes to `Table`s: Kafka messages in `messages`, files in `files`."""

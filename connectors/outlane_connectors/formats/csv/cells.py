@@ -1,0 +1,173 @@
+"""A CSV's cells as tables, with polars parsing only the columns that are wanted."""
+
+import io
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain
+
+import numpy as np
+import polars as pl
+
+from outlane.errors import InputError
+from outlane.fields.frames import table_from_frame
+from outlane.fields.names import listing, match_names
+from outlane.fields.reader import Reader
+from outlane.fields.source import Reason, Reject, Source
+from outlane.fields.table import Kind, Table
+from outlane.fields.values import MISSING_WORDS
+from outlane_connectors.formats.csv.layout import Layout, ambiguous, find_layout
+from outlane_connectors.formats.csv.numerals import Mark, doubtful, respell
+from outlane_connectors.formats.csv.records import Chunk, Cutter
+from outlane_connectors.formats.errors import MAX_RECORD, too_large
+from outlane_connectors.formats.settings import FormatSettings
+from outlane_connectors.formats.text import Block, check_text, whole_lines
+
+# The head, from which the layout is found, ends at whichever comes first.
+HEAD_LINES, HEAD_BYTES = 1000, 256 << 10
+
+_MISSING = sorted({spell(word) for word in MISSING_WORDS for spell in (str.lower, str.upper)})
+# A float would lose a leading zero or a long ID's last digits.
+_CODE = r"^[-+]?(0[0-9]|[0-9]{16,}$)"
+
+
+def read_csv(
+    name: str, blocks: Iterator[Block], settings: FormatSettings, reader: Reader | None
+) -> Iterator[Table]:
+    blocks = whole_lines(blocks, name)
+    layout, body = _read_head(name, blocks, settings, reader)
+    if layout is None:
+        return
+    columns = _Columns(name, layout, settings, reader)
+    nothing = np.empty(0, np.int64)
+    chunks = Cutter(layout).chunks(chain([Block(body)], blocks))
+    for chunk in chain([next(chunks, Chunk(b"", nothing, nothing, []))], chunks):
+        yield columns.table(chunk)
+
+
+def _read_head(
+    name: str, blocks: Iterator[Block], settings: FormatSettings, reader: Reader | None
+) -> tuple[Layout | None, bytes]:
+    """The layout, and the bytes after the header that were read to find it."""
+    most = HEAD_LINES + (settings.header_line or 0)
+    data, head, size = b"", list[str](), 0
+    for block in blocks:
+        check_text(data or block.data, name)
+        data += block.data
+        lines = io.BytesIO(block.data)
+        while len(head) < most and size < HEAD_BYTES and (line := lines.readline()):
+            head.append(line[:MAX_RECORD].decode(errors="surrogateescape"))
+            size += len(line)
+        if len(head) == most or size >= HEAD_BYTES:
+            break
+        if block.paused and reader and _shows_a_row(head, settings, reader):
+            break
+    layout = find_layout(head, settings, name)
+    if layout is None and (len(head) == most or size >= HEAD_BYTES):
+        fault = too_large().detail if size > MAX_RECORD else "it is blank, or has an enormous cell"
+        raise InputError(f"There is no header at the start of {name}: {fault}; check the export.")
+    return layout, data.split(b"\n", layout.lines)[-1] if layout else b""
+
+
+def _shows_a_row(head: list[str], settings: FormatSettings, reader: Reader) -> bool:
+    """Whether a live pipe has shown enough: the model's header, and a row under it."""
+    with suppress(InputError):
+        if layout := find_layout(head, settings, ""):
+            reader.check_header(layout.names.values(), "")
+            named = match_names(layout.names.values(), reader.wanted)
+            return bool(named) and any(map(str.strip, head[layout.lines :]))
+    return False
+
+
+class _Columns:
+    """The wanted columns of one file. Polars knows each by its place, whatever its name."""
+
+    def __init__(
+        self, name: str, layout: Layout, settings: FormatSettings, reader: Reader | None
+    ) -> None:
+        self._source = Source(file=name)
+        self._separator = layout.separator
+        self._width = layout.width
+        header = Counter(layout.names.values())
+        spelled = match_names(header, reader.wanted) if reader else {n: n for n in header}
+        if twice := [column for column in spelled if header[column] > 1]:
+            raise InputError(f"{name} has more than one column named {listing(twice)}; rename one.")
+        if reader:
+            reader.check_header(header, f"the file {name}")
+
+        places = {column: str(place) for place, column in layout.names.items()}
+        self._names = {places[column]: wanted for column, wanted in spelled.items()}
+        self._kinds = {p: reader.wanted[n] if reader else None for p, n in self._names.items()}
+        self._marks: dict[str, Mark] = {
+            place: layout.marks.get(int(place), settings.decimal)
+            for place, kind in self._kinds.items()
+            if kind is Kind.NUMBER or int(place) in layout.marks
+        }
+
+    def table(self, chunk: Chunk) -> Table:
+        """A column that is not all numbers stays text, for the input rules to judge."""
+        frame = self._read(chunk)
+        refused: dict[int, str] = {}
+        texts = [place for place in self._marks if frame.schema[place] == pl.String]
+        for mark in {self._marks[place] for place in texts}:
+            alike = frame[[place for place in texts if self._marks[place] == mark]]
+            frame = frame.with_columns(self._numbers(alike, mark, refused))
+        frame = frame[list(self._names)]
+        frame.columns = list(self._names.values())
+        table = table_from_frame(frame, self._source)
+        table.positions, table.rejects = chunk.rows, chunk.rejects
+        for at, cell in refused.items():
+            detail = f"on line {chunk.lines[at]}, {ambiguous(cell)}"
+            table.rejects.append(Reject(int(chunk.rows[at]), Reason.NOT_A_NUMBER, detail))
+        return table.take(np.delete(np.arange(len(table)), list(refused))) if refused else table
+
+    def _read(self, chunk: Chunk) -> pl.DataFrame:
+        """Numbers are parsed at once where that cannot misread them, and else come as text."""
+        places = list(map(str, range(self._width)))
+        text = b"".join([self._separator.join(places).encode(), b"\n", chunk.text])
+        undoubted = self._separator != ";" or b"." not in text
+        floats = {
+            place: pl.Float64
+            for place, mark in self._marks.items()
+            if self._kinds[place] in (Kind.NUMBER, Kind.TIME)
+            and (mark == "point" or (mark is None and undoubted))
+        }
+
+        def read(floats: dict[str, type[pl.Float64]]) -> pl.DataFrame:
+            return pl.read_csv(
+                text,
+                separator=self._separator,
+                schema=dict.fromkeys(places, pl.String) | floats,
+                columns=sorted(map(int, self._names)),
+                null_values=_MISSING,
+            )
+
+        try:
+            return read(floats)
+        except pl.exceptions.ComputeError:
+            return read({})
+
+    def _numbers(self, frame: pl.DataFrame, mark: Mark, refused: dict[int, str]) -> list[pl.Series]:
+        """Columns with one mark, as floats where nothing is lost. Adds doubtful rows to `refused`.
+
+        They are worked on end to end, since a call to polars costs as much as a thousand cells.
+        """
+        height = len(frame)
+        cells = pl.concat(frame.get_columns(), rechunk=True).str.strip_chars()
+        if mark is None:
+            for at in cells.str.contains(doubtful(self._separator)).arg_true():
+                refused.setdefault(at % height, cells[at])
+        floats = cells.cast(pl.Float64, strict=False)
+        if mark == "comma" or floats.null_count() > cells.null_count():
+            cells = respell(cells, mark)
+            floats = cells.cast(pl.Float64, strict=False)
+        odd = floats.is_null() & (cells != "")
+        if any(self._kinds[place] is None for place in frame.columns):
+            odd |= cells.str.contains(_CODE)
+        is_text = odd.fill_null(False).to_numpy().reshape(frame.width, height).any(axis=1)
+        return [
+            (cells if text or self._kinds[place] is Kind.TEXT else floats)
+            .slice(j * height, height)
+            .alias(place)
+            for j, (place, text) in enumerate(zip(frame.columns, is_text, strict=True))
+        ]

@@ -1,0 +1,89 @@
+"""Files and standard input as `Table`s, a block at a time."""
+
+import glob
+import re
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+
+from outlane.errors import InputError
+from outlane.fields.columns import Cells
+from outlane.fields.names import FILE
+from outlane.fields.reader import Reader
+from outlane.fields.table import Table
+from outlane.progress import Progress, silent
+from outlane_connectors.formats.settings import FormatSettings
+from outlane_connectors.formats.text import Block, Input, as_utf8, open_input
+
+_JSON_NAME = re.compile(r"\.(json|jsonl|ndjson)(\.gz)?$", re.IGNORECASE)
+_JSON_START = re.compile(rb'\s*(\[\s*)?\{\s*["}]')
+
+
+def read_tables(
+    data: str | Sequence[str],
+    settings: FormatSettings,
+    reader: Reader | None = None,
+    progress: Progress = silent,
+) -> Iterator[Table]:
+    """Read paths, globs or `-`. With no reader, as in training, give every column.
+
+    A row that cannot be read is among its table's rejects. A file that cannot be read, or read to
+    its end, raises InputError.
+    """
+    patterns = [data] if isinstance(data, str) else data
+    names = list(dict.fromkeys(name for pattern in patterns for name in _expand(str(pattern))))
+    empty = True
+    for count, name in enumerate(names):
+        with open_input(name) as file:
+            for table, done in _tables(file, settings, reader):
+                table.columns[FILE] = Cells.repeat(name, len(table))
+                progress("Reading", (count + done) / len(names))
+                empty = False
+                yield table
+    if empty:
+        raise InputError(f"There is nothing in {', '.join(map(str, patterns))}; check the export.")
+    progress("Reading", 1.0)
+
+
+def _expand(pattern: str) -> list[str]:
+    """Matches come in natural order, part-2 before part-10."""
+    if not re.search(r"[*?[]", pattern) or Path(pattern).exists():
+        return [pattern]
+    matches = [name for name in glob.glob(pattern, recursive=True) if Path(name).is_file()]  # noqa: PTH207
+    if not matches:
+        raise InputError(f"No file matches {pattern}; check the path.")
+    return sorted(matches, key=lambda name: (re.sub(r"\d+", lambda n: n[0].zfill(20), name), name))
+
+
+def _tables(
+    file: Input, settings: FormatSettings, reader: Reader | None
+) -> Iterator[tuple[Table, float]]:
+    """Each table with the share of the file that is done. Only CSV and Parquet load polars."""
+    start, blocks = _peek(file.blocks(), 4)
+    if start.startswith(b"PAR1") and not start[4:5].isalnum():
+        from outlane_connectors.formats.parquet import read_parquet
+
+        yield from read_parquet(file, blocks, reader)
+        return
+
+    start, blocks = _peek(as_utf8(blocks, settings.encoding, file.name), 3)
+    if _JSON_NAME.search(file.name) or _JSON_START.match(start):
+        from outlane_connectors.formats.json_files import read_json
+
+        tables = read_json(file.name, start, blocks, settings, reader)
+    else:
+        from outlane_connectors.formats.csv.cells import read_csv
+
+        tables = read_csv(file.name, blocks, settings, reader)
+    for table in tables:
+        yield table, file.done
+
+
+def _peek(blocks: Iterator[Block], least: int) -> tuple[bytes, Iterator[Block]]:
+    """The first bytes, `least` of them other than spaces if there are that many, and all blocks."""
+    start, paused = b"", False
+    for block in blocks:
+        start, paused = start + block.data, block.paused
+        if len(start) > 1 << 16 or len(b"".join(start.split())) >= least:
+            break
+    return start, chain([Block(start, paused)], blocks)

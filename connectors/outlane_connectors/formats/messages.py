@@ -1,0 +1,159 @@
+"""Kafka messages, or the lines of a JSON file, as a `Table`."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+import numpy as np
+
+from outlane.arrays import Ints
+from outlane.errors import InputError
+from outlane.fields.columns import Cells
+from outlane.fields.names import KEY, TIMESTAMP
+from outlane.fields.reader import Reader
+from outlane.fields.records import MAX_DEPTH, table_from_records
+from outlane.fields.source import Source
+from outlane.fields.table import Table
+from outlane_connectors.formats.envelopes import Skip, is_connect, unwrap
+from outlane_connectors.formats.errors import MAX_RECORD, UnreadableError, too_deep, too_large
+from outlane_connectors.formats.general import check_depth, parse_json
+from outlane_connectors.formats.settings import FormatSettings
+from outlane_connectors.formats.typed import Shape, parents
+
+if TYPE_CHECKING:
+    from outlane_connectors.formats.registry import Registry
+
+# A registry's serializers put a zero byte and four of the schema's id before the payload.
+FRAME = 5
+
+
+class Decoder:
+    """Decodes each message alone, so that a broken one cannot spoil its neighbours.
+
+    With no reader, as in training, it gives every field. What it remembers between calls changes
+    only its speed.
+    """
+
+    def __init__(self, settings: FormatSettings, reader: Reader | None = None) -> None:
+        self._unwrap = settings.unwrap
+        self._wanted = reader.wanted if reader else None
+        self._parents = parents(self._wanted or ())
+        self._shape = Shape(reader) if reader else None
+        self._registry = _connect(settings, self._wanted or ()) if settings.registry else None
+        self._json_frames: set[bytes] = set()
+
+    def decode(
+        self,
+        source: Source,
+        offsets: Sequence[int] | Ints,
+        values: Sequence[bytes | None],
+        keys: Sequence[bytes | None] | None = None,
+        timestamps: Sequence[int] | None = None,
+    ) -> Table:
+        """Offsets rise. Timestamps are in milliseconds, or -1. A bad message becomes a reject.
+
+        Raise RegistryUnavailableError if the call should be made again later, and InputError if
+        the registry refuses this client.
+        """
+        if self._registry:
+            self._registry.forget_unknown()
+        offsets = np.asarray(offsets, np.int64)
+        table = self._table(source, offsets, values)
+        rows = slice(None) if len(table) == len(offsets) else offsets.searchsorted(table.positions)
+        if keys is not None and (self._wanted is None or KEY in self._wanted):
+            raw = Cells.of(list(keys))
+            table.columns[KEY] = Cells([self._key(key) for key in raw.values], raw.index[rows])
+        if timestamps is not None:
+            stamps = np.fromiter(timestamps, np.int64, len(offsets))[rows]
+            table.columns[TIMESTAMP] = np.where(stamps < 0, np.nan, stamps / 1000)
+        return table
+
+    def _table(self, source: Source, offsets: Ints, values: Sequence[bytes | None]) -> Table:
+        if self._shape is None:
+            return self._general(source, offsets, values)
+        frames, bare = self._json_frames, values
+        if frames:
+            bare = [value[FRAME:] if value and value[:FRAME] in frames else value for value in bare]
+        typed = self._shape.read(bare, source, offsets)
+        if len(typed) == len(offsets):
+            return typed
+        rows = np.delete(np.arange(len(offsets)), offsets.searchsorted(typed.positions))
+        rest = self._general(source, offsets[rows], [values[row] for row in rows.tolist()])
+        if not len(rest):
+            typed.rejects, typed.skipped = rest.rejects, rest.skipped
+            return typed
+        return Table.merge([typed, rest]) if len(typed) else rest
+
+    def _general(self, source: Source, offsets: Ints, values: Sequence[bytes | None]) -> Table:
+        records, positions, rejects, skipped = [], [], [], Counter[str]()
+        for offset, value in zip(offsets.tolist(), values, strict=True):
+            try:
+                record = Skip.TOMBSTONE if value is None else self._record(value)
+            except UnreadableError as error:
+                rejects.append(error.reject(offset))
+                continue
+            if type(record) is Skip:
+                skipped[record.value] += 1
+            else:
+                records.append(record)
+                positions.append(offset)
+        table = table_from_records(records, source, positions, self._wanted)
+        table.rejects, table.skipped = sorted(table.rejects + rejects), skipped
+        return table
+
+    def _record(self, value: bytes) -> Any:
+        if len(value) > MAX_RECORD:
+            raise too_large()
+        parse, frame = self._parser(value)
+        try:
+            message = parse(value[len(frame) :])
+            record = unwrap(message, self._parents) if self._unwrap else message
+        except RecursionError:
+            raise too_deep() from None
+        if parse is parse_json and type(record) is dict:
+            if value.count(b"{") + value.count(b"[") > MAX_DEPTH:
+                check_depth(record)
+            if self._shape and record is message:
+                self._shape.learn(record)
+                if frame:
+                    self._json_frames.add(frame)
+        return record
+
+    def _parser(self, value: bytes) -> tuple[Callable[[bytes], Any], bytes]:
+        """What parses the payload, and the frame before it, if any."""
+        if len(value) < FRAME or value[0] != 0:
+            return parse_json, b""
+        frame = value[:FRAME]
+        if self._registry:
+            return self._registry.parser(int.from_bytes(frame)), frame
+        if value.startswith(b'{"', FRAME):  # JSON needs no schema to be read.
+            return parse_json, frame
+        raise UnreadableError("it is not JSON; if it is Avro or Protobuf, give --registry URL")
+
+    def _key(self, key: bytes | None) -> object:
+        """A key as people know it: the value in its struct, its text, or else in hexadecimal."""
+        if not key:
+            return None
+        if key[0] in b"\0{":
+            with suppress(UnreadableError, RecursionError, ValueError):
+                parse, frame = self._parser(key)
+                return _plain_key(parse(key[len(frame) :]))
+        text = key.decode(errors="surrogateescape")
+        return text if text.isprintable() else f"0x{key.hex()}"
+
+
+def _plain_key(key: Any) -> object:
+    key = key["payload"] if is_connect(key) else key
+    if type(key) is dict and len(key) == 1:
+        (key,) = key.values()
+    return msgspec.json.encode(key) if type(key) in (dict, list) else key
+
+
+def _connect(settings: FormatSettings, wanted: Collection[str]) -> "Registry":
+    try:
+        from outlane_connectors.formats.registry import Registry
+    except ImportError as error:
+        raise InputError("--registry needs an extra: pip install 'outlane[registry]'.") from error
+    return Registry(settings, wanted)

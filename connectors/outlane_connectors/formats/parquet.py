@@ -1,0 +1,60 @@
+"""Parquet, a batch of rows at a time, reading only the columns that are wanted."""
+
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import polars as pl
+
+from outlane.errors import InputError
+from outlane.fields.frames import SLICE_CELLS, table_from_frame
+from outlane.fields.reader import Reader
+from outlane.fields.records import check_width
+from outlane.fields.source import Source
+from outlane.fields.table import Table
+from outlane.fields.values import fold
+from outlane_connectors.formats.text import Block, Input
+from outlane_connectors.formats.typed import parents
+
+
+def read_parquet(
+    file: Input, blocks: Iterator[Block], reader: Reader | None
+) -> Iterator[tuple[Table, float]]:
+    """Each table with the share of the rows that is done."""
+    try:
+        if file.is_plain_file:
+            yield from _tables(Path(file.name), file.name, reader)
+            return
+        # Parquet's index is at its end, so a pipe or a gzip has to be laid down first.
+        with tempfile.NamedTemporaryFile() as copy:
+            copy.writelines(block.data for block in blocks)
+            copy.flush()
+            yield from _tables(Path(copy.name), file.name, reader)
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        cause = str(error).partition("\n")[0]
+        raise InputError(
+            f"Cannot read {file.name} as Parquet ({cause}); export it again."
+        ) from None
+
+
+def _tables(path: Path, name: str, reader: Reader | None) -> Iterator[tuple[Table, float]]:
+    source, wanted = Source(file=name), reader.wanted if reader else None
+    scan = pl.scan_parquet(path.resolve(), glob=False, hive_partitioning=False)
+    schema = scan.collect_schema()
+    empty = table_from_frame(pl.DataFrame(schema=schema), source, 0, wanted)
+    check_width(len(empty.header))
+    columns = schema.names()
+    if reader:
+        reader.check_header(empty.header, f"the file {name}")
+        spelled = set(map(fold, [*reader.wanted, *parents(reader.wanted)]))
+        columns = [column for column in columns if fold(column) in spelled] or columns[:1]
+
+    height = scan.select(pl.len()).collect().item()
+    if not height:
+        yield empty, 1.0
+    step = max(SLICE_CELLS // max(len(empty.header), 16), 1)
+    start = 0
+    for frame in scan.select(pl.selectors.by_name(columns)).collect_batches(chunk_size=step):
+        table = table_from_frame(frame, source, start, wanted)
+        start += len(frame)
+        yield table, start / max(height, 1)

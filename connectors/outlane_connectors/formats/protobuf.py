@@ -1,0 +1,139 @@
+"""Protobuf payloads as records, from the descriptors that a registry serves."""
+
+import base64
+import io
+from collections.abc import Callable, Mapping
+from functools import cache, partial
+from operator import attrgetter
+from typing import Any
+
+# Importing it also registers the well-known types, which no schema lists among its references.
+from confluent_kafka.schema_registry.protobuf import SchemaId
+from confluent_kafka.serialization import SerializationError
+from google.protobuf import descriptor_pool, json_format, message_factory
+from google.protobuf.descriptor import Descriptor, FieldDescriptor, FileDescriptor
+from google.protobuf.descriptor_pb2 import FileDescriptorProto
+from google.protobuf.message import DecodeError
+
+from outlane_connectors.formats.errors import UnreadableError
+
+Convert = Callable[[Any], Any]
+
+
+def protobuf_parser(schema: str, imports: Mapping[str, str]) -> Callable[[bytes], Any]:
+    """Each schema is a file's descriptor in base64. `imports` come after those that they need."""
+    pool = descriptor_pool.DescriptorPool()
+    for name, text in imports.items():
+        _add_file(pool, name, base64.b64decode(text, validate=True))
+    file = _add_file(pool, "schema.proto", base64.b64decode(schema, validate=True))
+    declared = FileDescriptorProto.FromString(file.serialized_pb)
+
+    @cache
+    def reader(*path: int) -> tuple[Convert, Convert]:
+        """A file may declare many messages, and the payload starts with the path to its own."""
+        names, messages = [file.package], declared.message_type
+        for index in path:
+            names.append(messages[index].name)
+            messages = messages[index].nested_type
+        kind = pool.FindMessageTypeByName(".".join(filter(None, names)))
+        return message_factory.GetMessageClass(kind).FromString, _converter(kind)
+
+    def parse(payload: bytes) -> Any:
+        try:
+            path, start = ([0], 1) if payload.startswith(b"\0") else _read_path(payload)
+            decode, convert = reader(*path)
+            return convert(decode(payload[start:]))
+        except (DecodeError, EOFError, IndexError, SerializationError, ValueError):
+            raise UnreadableError(
+                "it is cut off, or is not the Protobuf that its id names"
+            ) from None
+
+    return parse
+
+
+def _read_path(payload: bytes) -> tuple[list[int], int]:
+    stream, frame = io.BytesIO(bytes(5) + payload[:100]), SchemaId("PROTOBUF")
+    frame.from_bytes(stream)
+    path = frame.message_indexes or [0]
+    if min(path) < 0:
+        raise IndexError
+    return path, stream.tell() - 5
+
+
+def _add_file(pool: Any, name: str, serialized: bytes) -> FileDescriptor:
+    try:
+        return pool.FindFileByName(name)
+    except KeyError:
+        file = FileDescriptorProto.FromString(serialized)
+    file.name = name
+    for needed in file.dependency:
+        try:
+            pool.FindFileByName(needed)
+        except KeyError:
+            _add_file(pool, needed, descriptor_pool.Default().FindFileByName(needed).serialized_pb)
+    return pool.AddSerializedFile(file.SerializeToString())
+
+
+def _seconds(time: Any) -> float:
+    return time.seconds + time.nanos / 1e9
+
+
+_WELL_KNOWN: dict[str, Convert] = {
+    "google.protobuf.Timestamp": _seconds,
+    "google.protobuf.Duration": _seconds,
+    "google.protobuf.Struct": json_format.MessageToDict,
+    "google.protobuf.Value": json_format.MessageToDict,
+    "google.protobuf.ListValue": json_format.MessageToDict,
+    "confluent.type.Decimal": lambda d: float(f"{int.from_bytes(d.value, signed=True)}e{-d.scale}"),
+}
+
+
+@cache
+def _converter(kind: Descriptor) -> Convert:
+    """A message as a dict, in which a field that was not sent is zero, as Protobuf means it.
+
+    Only a field that can tell (a message, one marked `optional`, one of a `oneof`) is missing.
+    """
+    if kind.full_name in _WELL_KNOWN:
+        return _WELL_KNOWN[kind.full_name]
+    if kind.file.name == "google/protobuf/wrappers.proto":
+        return attrgetter("value")
+    plain = [field.name for field in kind.fields if _is_plain(field)]
+    others = [
+        (f.name, f.has_presence, _field_converter(f)) for f in kind.fields if not _is_plain(f)
+    ]
+    # With a second name, attrgetter gives a tuple even for one field.
+    get_plain = attrgetter(*plain, "DESCRIPTOR", "DESCRIPTOR")
+
+    def convert(message: Any) -> dict[str, Any]:
+        record = dict(zip(plain, get_plain(message), strict=False))
+        for name, can_tell, convert_field in others:
+            absent = can_tell and not message.HasField(name)
+            record[name] = None if absent else convert_field(getattr(message, name))
+        return record
+
+    return convert
+
+
+def _is_plain(field: FieldDescriptor) -> bool:
+    return not (field.has_presence or field.is_repeated or field.enum_type)
+
+
+def _field_converter(field: FieldDescriptor) -> Convert:
+    inner = field.message_type
+    if inner and inner.GetOptions().map_entry:
+        convert = _field_converter(inner.fields_by_name["value"])
+        return lambda entries: {key: convert(entries[key]) for key in sorted(entries)}
+    if field.is_repeated:
+        return len
+    if inner:
+        return partial(_convert_message, inner)
+    if field.enum_type:
+        names = {value.number: value.name for value in reversed(field.enum_type.values)}
+        return lambda number: names.get(number, number)
+    return lambda value: value
+
+
+def _convert_message(kind: Descriptor, message: Any) -> Any:
+    """Looked up only now, since a message may hold its own kind."""
+    return _converter(kind)(message)

@@ -1,0 +1,172 @@
+"""A Schema Registry, as a parser for each schema id. Needs the `registry` extra."""
+
+import re
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeAlias
+from urllib.parse import unquote, urlsplit
+
+import httpx2
+from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
+from confluent_kafka.schema_registry.error import SchemaRegistryError
+
+from outlane.errors import InputError
+from outlane_connectors.credentials import read_secret
+from outlane_connectors.formats.avro import avro_parser
+from outlane_connectors.formats.errors import RegistryUnavailableError, UnreadableError
+from outlane_connectors.formats.general import parse_json
+from outlane_connectors.formats.protobuf import protobuf_parser
+from outlane_connectors.formats.settings import FormatSettings
+
+Parser: TypeAlias = Callable[[bytes], Any]
+
+PASSWORD = "OUTLANE_REGISTRY_PASSWORD"
+TOKEN = "OUTLANE_REGISTRY_TOKEN"
+KEY_PASSWORD = "OUTLANE_REGISTRY_KEY_PASSWORD"
+TIMEOUT = 5.0
+# The registry's own word that an id is not its. A bare 404 may come from any proxy.
+NO_SUCH_SCHEMA = 40403
+
+_TLS_REFUSALS = {
+    "CERTIFICATE_VERIFY_FAILED": "has a certificate that is not trusted, has expired or names "
+    "another host; check --registry-ca",
+    "ALERT_(CERTIFICATE|BAD_CERTIFICATE|UNKNOWN_CA)": "wants a client certificate that it trusts; "
+    "check --registry-certificate and --registry-key",
+}
+
+
+class Registry:
+    """Each message is read with the schema that wrote it, and its fields are then found by name."""
+
+    def __init__(self, settings: FormatSettings, wanted: Collection[str]) -> None:
+        config = _config(settings)
+        self._name = f"The Schema Registry at {config['url']}"
+        self._wanted = wanted
+        self._parsers: dict[int, Parser] = {}
+        self._unknown: set[int] = set()
+        try:
+            self._client = SchemaRegistryClient(config)
+        except OSError as error:
+            raise InputError(
+                f"Cannot load the registry's TLS files ({error.strerror}); check --registry-ca, "
+                f"--registry-certificate, --registry-key and {KEY_PASSWORD}."
+            ) from None
+
+    def parser(self, schema_id: int) -> Parser:
+        """Raise UnreadableError only on the registry's own word that there is no such schema."""
+        if schema_id not in self._parsers:
+            if schema_id == 0 or schema_id in self._unknown or not self._load(schema_id):
+                self._unknown.add(schema_id)
+                raise UnreadableError(f"the registry has no schema with the id {schema_id}")
+        return self._parsers[schema_id]
+
+    def forget_unknown(self) -> None:
+        """Call between batches: an id that garbage happened to spell may be given out later."""
+        self._unknown.clear()
+
+    def _load(self, schema_id: int) -> bool:
+        with self._asking():
+            try:
+                schema = self._client.get_schema(schema_id)
+            except SchemaRegistryError as error:
+                if error.error_code == NO_SUCH_SCHEMA:
+                    return False
+                raise
+            form = "serialized" if schema.schema_type == "PROTOBUF" else None
+            if form:  # Else the client's cache answers with the text, which needs protoc.
+                self._client.clear_caches()
+                schema = self._client.get_schema(schema_id, fmt=form)
+            imports = {} if schema.schema_type == "JSON" else self._imports(schema, form, {})
+        self._parsers[schema_id] = self._build(schema_id, schema, imports)
+        return True
+
+    def _imports(self, schema: Schema, form: str | None, found: dict[str, str]) -> dict[str, str]:
+        """The schemas that this one refers to, by name, each after those that it refers to."""
+        for reference in schema.references or ():
+            if reference.name not in found:
+                subject, version = str(reference.subject), reference.version or -1
+                inner = self._client.get_version(subject, version, deleted=True, fmt=form).schema
+                self._imports(inner, form, found)
+                found[str(reference.name)] = inner.schema_str or ""
+        return found
+
+    def _build(self, schema_id: int, schema: Schema, imports: dict[str, str]) -> Parser:
+        text = schema.schema_str or ""
+        try:
+            if schema.schema_type == "JSON":
+                return parse_json
+            if schema.schema_type == "PROTOBUF":
+                return protobuf_parser(text, imports)
+            return avro_parser(text, imports.values(), self._wanted)
+        except Exception as error:  # Neither library says what it may raise.
+            raise InputError(
+                f"{self._name} gave schema {schema_id} in a form that Outlane cannot read "
+                f"({error}); check --registry."
+            ) from error
+
+    @contextmanager
+    def _asking(self) -> Iterator[None]:
+        """Errors are put in our own words, since a server's may repeat what it was sent."""
+        try:
+            yield
+        except SchemaRegistryError as error:
+            if error.http_status_code in (401, 403):
+                raise InputError(
+                    f"{self._name} refused access (HTTP {error.http_status_code}); check "
+                    f"--registry-username and {PASSWORD}, or {TOKEN}."
+                ) from None
+            fault = f"answered HTTP {error.http_status_code}"
+        except httpx2.HTTPError as error:
+            for pattern, refusal in _TLS_REFUSALS.items():
+                if re.search(pattern, str(error)):
+                    raise InputError(f"{self._name} {refusal}.") from None
+            fault = f"cannot be reached ({type(error).__name__})"
+        except (ValueError, TypeError, AttributeError):
+            fault = "gave an answer that is not a schema"
+        else:
+            return
+        raise RegistryUnavailableError(f"{self._name} {fault}.")
+
+
+def _config(settings: FormatSettings) -> dict[str, Any]:
+    urls, login = _split_login(settings.registry or "")
+    config: dict[str, Any] = {"url": urls, "timeout": TIMEOUT, "max.retries": 0}
+    if settings.registry_username:
+        password = read_secret(settings.registry_password_file, PASSWORD)
+        if password is None:
+            raise InputError(f"The registry's user needs {PASSWORD} or --registry-password-file.")
+        login = f"{settings.registry_username}:{password}"
+    if login:
+        config["basic.auth.user.info"] = login
+    elif token := read_secret(settings.registry_token_file, TOKEN):
+        if not re.fullmatch(r"[!-~]+", token):
+            raise InputError("The registry's token must be one word of ASCII; check it.")
+        config["bearer.auth.credentials.source"] = "STATIC_TOKEN"
+        config["bearer.auth.token"] = token
+        config["bearer.auth.logical.cluster"] = ""
+    if bool(settings.registry_certificate) != bool(settings.registry_key):
+        raise InputError("Mutual TLS needs both --registry-certificate and --registry-key.")
+    if settings.registry_ca:
+        config["ssl.ca.location"] = str(settings.registry_ca)
+    if settings.registry_key:
+        config["ssl.certificate.location"] = str(settings.registry_certificate)
+        config["ssl.key.location"] = str(settings.registry_key)
+        # With no password at all, OpenSSL would ask for one at the terminal.
+        config["ssl.key.password"] = read_secret(None, KEY_PASSWORD) or ""
+    return config
+
+
+def _split_login(urls: str) -> tuple[str, str]:
+    """The URLs without any user and password, so that they can be printed, and those two."""
+    bare, login = [], ""
+    for url in urls.split(","):
+        parts = re.fullmatch(r"(https?://)(?:(.*:.*)@)?([\w.:\[\]-]+(?:/[\w.~/%-]*)?)", url.strip())
+        try:
+            if not parts or not urlsplit(parts[1] + parts[3]).hostname:
+                raise ValueError
+            httpx2.URL(parts[1] + parts[3])
+        except (ValueError, httpx2.InvalidURL):
+            raise InputError("--registry takes a URL such as https://HOST:8081.") from None
+        bare.append(parts[1] + parts[3])
+        login = login or unquote(parts[2] or "")
+    return ",".join(bare), login

@@ -1,0 +1,212 @@
+"""JSON straight into structs, and from there into a matrix: the fast path for clean messages."""
+
+import math
+import re
+import struct
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from operator import attrgetter
+from typing import Any
+
+import msgspec
+import numpy as np
+from msgspec.structs import astuple
+
+from outlane.arrays import Flags, Floats, Ints
+from outlane.fields.columns import Cells, Column, column_of
+from outlane.fields.reader import Reader
+from outlane.fields.source import Source
+from outlane.fields.table import Kind, Table
+from outlane_connectors.formats.errors import MAX_RECORD
+
+# Objects keyed by an ID have new names for ever, so learning stops here.
+MAX_OTHERS = 500
+MAX_LEVELS = 16
+
+Scalar = str | int | float | bool | None
+# An unwanted value. Anything deeper is left to the general path, which knows the limit.
+_OTHER: Any = Scalar
+for _ in range(4):
+    _OTHER = Scalar | list[_OTHER] | dict[str, _OTHER]
+
+_NOT_FOR_MSGSPEC = re.compile(r'["\\\x00-\x1f\ud800-\udfff]')
+
+
+@dataclass
+class _Object:
+    """One level of a message, by its own keys."""
+
+    numbers: dict[str, str] = field(default_factory=dict)  # key -> the field's dotted name
+    values: dict[str, str] = field(default_factory=dict)  # wanted, but not always a number
+    objects: dict[str, "_Object"] = field(default_factory=dict)  # those with wanted fields inside
+    others: set[str] = field(default_factory=set)
+    empty: Any = None  # an instance of its struct, with every field absent
+
+    def define(self) -> Any:
+        """Make the struct. Its slots are `_0`, `_1`, ... in the order of the attributes above."""
+        slots: dict[str, tuple[Any, Any]] = dict.fromkeys(self.numbers, (float | None, math.nan))
+        slots |= dict.fromkeys(self.values, (Scalar | list[_OTHER], None))
+        slots |= {key: (inner.define() | None, None) for key, inner in self.objects.items()}
+        slots |= dict.fromkeys(sorted(self.others), (_OTHER, None))
+        kind = msgspec.defstruct(
+            "Object",
+            [(f"_{j}", *slot) for j, slot in enumerate(slots.values())],
+            rename={f"_{j}": key for j, key in enumerate(slots)},
+            forbid_unknown_fields=True,
+            gc=False,
+        )
+        self.empty = kind()
+        return kind
+
+    def levels(self, rows: list[Any]) -> Iterator[tuple["_Object", list[Any]]]:
+        """This level and all below it, each with its struct from every message."""
+        yield self, rows
+        for j, inner in enumerate(self.objects.values(), len(self.numbers) + len(self.values)):
+            yield from inner.levels([row or inner.empty for row in _slot(rows, j)])
+
+    def matrix(self, rows: list[Any]) -> Floats:
+        width = len(self.numbers)
+        flat: list[float | None] = []
+        for row in map(astuple, rows):
+            flat += row[:width]
+        numbers = np.empty((len(rows), width))
+        try:
+            struct.pack_into(f"{len(flat)}d", numbers.data, 0, *flat)
+        except struct.error:  # A null. NumPy reads it as NaN, at a third of the speed.
+            return np.fromiter(flat, np.float64, len(flat)).reshape(numbers.shape)
+        return numbers
+
+
+class Shape:
+    """The form of a stream's messages, as a msgspec struct that accepts nothing else.
+
+    It starts empty, and learns from what the general path has read: where each wanted field sits
+    (`a.b` may be one key or two), and what else messages hold. A message that fits can therefore
+    hide nothing that the general path would read differently or refuse.
+    """
+
+    def __init__(self, reader: Reader) -> None:
+        self._reader = reader
+        self._wanted = reader.wanted
+        self._parents = parents(reader.wanted)
+        self._root = _Object()
+        self._placed: set[str] = set()
+        self._others = 0
+        self._stale = True
+
+    def learn(self, record: dict[str, Any]) -> None:
+        self._stale |= self._learn(self._root, record, "", 1)
+
+    def read(self, values: Sequence[Any], source: Source, positions: Ints) -> Table:
+        """The table of those messages that fit. The others are left to the general path."""
+        if not self._placed or max(map(len, filter(None, values)), default=0) > MAX_RECORD // 2:
+            return Table(source, positions[:0])
+        if self._stale:
+            self._define()
+        rows: list[Any] = []
+        misfits: list[int] = []
+        decoded = map(self._decode, values)
+        while len(rows) + len(misfits) < len(values):
+            try:
+                rows.extend(decoded)  # What came before an error is kept, and the map goes on.
+            except (ValueError, TypeError):
+                misfits.append(len(rows) + len(misfits))
+        table = Table(source, np.delete(positions, misfits) if misfits else positions)
+        self._fill(table, rows)
+        return self._without_sparse(table)
+
+    def _fill(self, table: Table, rows: list[Any]) -> None:
+        blocks = []
+        for level, structs in self._root.levels(rows):
+            if level.numbers:
+                blocks.append(level.matrix(structs))
+            for j, name in enumerate(level.values.values(), len(level.numbers)):
+                table.columns[name] = _column(_slot(structs, j), self._wanted[name] is Kind.TEXT)
+        if blocks:
+            matrix = np.hstack(blocks) if blocks[1:] else blocks[0]
+            table.names = self._names
+            table.matrix = matrix if self._order is None else matrix.take(self._order, axis=1)
+
+    def _without_sparse(self, table: Table) -> Table:
+        """A record may not lack most required fields, but here a null looks like an absence."""
+        gaps = np.isnan(table.matrix.min(initial=0))
+        if not gaps and len(self._required_values) <= self._spare:
+            return table
+        missing = np.zeros(len(table), np.int64)
+        if gaps:
+            missing += (np.isnan(table.matrix) & self._required_numbers).sum(axis=1)
+        if missing.max(initial=0) + len(self._required_values) <= self._spare:
+            return table
+        for name in self._required_values:
+            missing += _is_null(table.columns[name])
+        keep = missing <= self._spare
+        return table if keep.all() else table.take(keep)
+
+    def _define(self) -> None:
+        self._decode = msgspec.json.Decoder(self._root.define()).decode
+        packed = [name for level, _ in self._root.levels([]) for name in level.numbers.values()]
+        place = {name: j for j, name in enumerate(packed)}
+        self._names = tuple(name for name in self._wanted if name in place)
+        order = np.array([place[name] for name in self._names], np.intp)
+        self._order = None if self._names == tuple(packed) else order
+
+        required = set(self._reader.required)
+        known_as = {name: self._reader.rename.get(name, name) for name in self._placed}
+        needed = {name for name in self._placed if known_as[name] in required}
+        self._required_numbers = np.array([name in needed for name in self._names], np.bool_)
+        self._required_values = needed.difference(packed)
+        # How many of those a record may be without.
+        self._spare = len(required) // 2 - len(required.difference(known_as.values()))
+        self._stale = False
+
+    def _learn(self, level: _Object, record: dict[str, Any], prefix: str, depth: int) -> bool:
+        changed = False
+        for key, value in record.items():
+            name = prefix + key
+            if key in level.others or _NOT_FOR_MSGSPEC.search(key):
+                continue
+            if name in self._wanted:
+                changed |= self._place(level, key, name, value)
+            elif name in self._parents:
+                if key not in level.objects and depth < MAX_LEVELS:
+                    level.objects[key], changed = _Object(), True
+                if key in level.objects and type(value) is dict:
+                    changed |= self._learn(level.objects[key], value, f"{name}.", depth + 1)
+            elif self._others < MAX_OTHERS and len(key) < 1000:
+                level.others.add(key)
+                self._others, changed = self._others + 1, True
+        return changed
+
+    def _place(self, level: _Object, key: str, name: str, value: object) -> bool:
+        """A field has one place, the first it was seen in. It leaves the matrix if it must."""
+        numeric = self._wanted[name] is Kind.NUMBER and type(value) not in (str, bool, list)
+        if name not in self._placed:
+            self._placed.add(name)
+            (level.numbers if numeric else level.values)[key] = name
+            return True
+        if key in level.numbers and not numeric:
+            level.values[key] = level.numbers.pop(key)
+            return True
+        return False
+
+
+def _slot(rows: list[Any], index: int) -> list[Any]:
+    return list(map(attrgetter(f"_{index}"), rows))
+
+
+def _column(values: list[Any], exact: bool) -> Column:
+    try:
+        return column_of(values, exact)
+    except TypeError:  # A list cannot be hashed, and stands for its length.
+        return column_of([len(value) if type(value) is list else value for value in values], exact)
+
+
+def _is_null(column: Column) -> Flags:
+    if isinstance(column, Cells):
+        return column.array(lambda value: value is None, np.bool_)
+    return np.isnan(column)
+
+
+def parents(names: Iterable[str]) -> set[str]:
+    """The objects that could hold these fields: `a` and `a.b` for `a.b.c`."""
+    return {name[: dot.start()] for name in names for dot in re.finditer(r"\.", name)}
