@@ -83,18 +83,24 @@ def augmentation_mean(margins: Floats, penalty: float, floor: float) -> Floats:
     return 1.0 / np.maximum(np.abs(penalty * margins), floor)
 
 
+def weight_terms(
+    features: Floats, inverse_lambdas: Floats, penalty: float, memberships: Floats | float = 1.0
+) -> tuple[Floats, Floats]:
+    """One cluster's w ~ N(Λ⁻¹ h, Λ⁻¹) with Λ = I + AᵀA, as the design A (n, k) and the pull h (k,).
+
+    AᵀA = l² Σ φφᵀ / λ_i and h = l Σ (1 + l / λ_i) φ, over the rows of `features` (n, k), each
+    counted by its membership.
+    """
+    design = features * (penalty * np.sqrt(memberships * inverse_lambdas))[:, None]
+    return design, (memberships * penalty * (1.0 + penalty * inverse_lambdas)) @ features
+
+
 def weight_conditional(
     features: Floats, inverse_lambdas: Floats, penalty: float, memberships: Floats | float = 1.0
 ) -> tuple[Floats, Floats]:
-    """One cluster's w ~ N(Λ⁻¹ h, Λ⁻¹), as the precision Λ (k, k) and the pull h (k,).
-
-    Λ = I + l² Σ φφᵀ / λ_i and h = l Σ (1 + l / λ_i) φ, over the rows of `features` (n, k), each
-    counted by its membership.
-    """
-    weighted = features * (penalty * np.sqrt(memberships * inverse_lambdas))[:, None]
-    precision = weighted.T @ weighted
-    precision[np.diag_indices_from(precision)] += 1.0
-    return precision, (memberships * penalty * (1.0 + penalty * inverse_lambdas)) @ features
+    """The precision Λ (k, k) and the pull h (k,) of `weight_terms`."""
+    design, pull = weight_terms(features, inverse_lambdas, penalty, memberships)
+    return np.eye(len(pull)) + design.T @ design, pull
 
 
 def selection_log_odds(margins_without: Floats, terms: Floats, penalty: float) -> Floats:

@@ -1,8 +1,11 @@
 """One exact draw from each of the model's conditionals."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 from numpy.random import Generator
-from scipy.linalg import cho_solve, cholesky
+from scipy.linalg import cho_factor, cho_solve
 
 from outlane.arrays import Flags, Floats, Ints
 from outlane.compiled import vector_kernel
@@ -12,7 +15,8 @@ from outlane.oneclass.conditionals import NormalWishart
 # Keeps 1/λ finite for a row that lies exactly on its boundary.
 _LEAST_HINGE = 1e-6
 
-_log_pseudo_likelihood = vector_kernel(conditionals.log_pseudo_likelihood)
+# The same formula, compiled for one margin at a time.
+_log_pseudo_likelihood: Callable[..., Any] = vector_kernel(conditionals.log_pseudo_likelihood)
 
 
 def draw_shares(counts: Floats, concentration: float, rng: Generator) -> Floats:
@@ -46,12 +50,22 @@ def draw_weights(
     features: Floats, inverse_lambdas: Floats, penalty: float, rng: Generator
 ) -> tuple[Floats, Floats]:
     """One cluster's w (k,), and the mean about which it was drawn."""
-    precision, pull = conditionals.weight_conditional(features, inverse_lambdas, penalty)
-    lower = cholesky(precision.T, lower=True, overwrite_a=True, check_finite=False)
-    # Λ⁻¹ (h + L ε) has covariance Λ⁻¹ L Lᵀ Λ⁻¹ = Λ⁻¹.
-    pulls = np.column_stack([pull + lower @ rng.standard_normal(len(pull)), pull])
-    drawn, mean = cho_solve((lower, True), pulls, check_finite=False).T
+    design, pull = conditionals.weight_terms(features, inverse_lambdas, penalty)
+    # This noise has covariance Λ, so Λ⁻¹ (h + noise) has covariance Λ⁻¹.
+    noise = rng.standard_normal(len(pull)) + rng.standard_normal(len(design)) @ design
+    pulls = np.column_stack([pull + noise, pull])
+    if len(design) < len(pull):  # Woodbury's identity leaves the smaller system to solve.
+        drawn, mean = (pulls - design.T @ _solve_ridge(design @ design.T, design @ pulls)).T
+    else:
+        drawn, mean = _solve_ridge(design.T @ design, pulls).T
     return drawn, mean
+
+
+def _solve_ridge(gram: Floats, targets: Floats) -> Floats:
+    """(I + gram)⁻¹ targets. Overwrites `gram`."""
+    gram.flat[:: len(gram) + 1] += 1.0
+    factor = cho_factor(gram.T, lower=True, overwrite_a=True, check_finite=False)
+    return cho_solve(factor, targets, check_finite=False)
 
 
 @vector_kernel

@@ -47,7 +47,7 @@ def fit_pooled(
 ) -> PooledEnsemble:
     problem = pose(sampler, numbers, codes, sizes, rng)
     samples = run_chain(sampler, Chain(problem.posterior, problem.start, rng), progress)
-    return _ensemble(problem, pool_samples(samples, problem.posterior))
+    return to_ensemble(problem, pool_samples(samples, problem.posterior, sampler.eta))
 
 
 def pose(sampler: "Sampler", numbers: Floats, codes: Codes, sizes: Ints, rng: Generator) -> Problem:
@@ -56,17 +56,18 @@ def pose(sampler: "Sampler", numbers: Floats, codes: Codes, sizes: Ints, rng: Ge
     scaling = fit_scaling(numbers)
     rows = scaling.apply(numbers)
     count = min(len(rows), sampler.max_landmarks, _TABLE_CELLS // max(table_rows(sizes), 1))
-    landmarks, filled = place_landmarks(rows, codes, sizes, np.arange(count))
+    landmarks, filled = place_landmarks(rows, codes, sizes, count)
     mixture_rows, axes = _project(filled)
     prior = cluster_prior(mixture_rows, _RIDGE)
-    start = starting_partition(prior, mixture_rows, sampler.clusters, sampler.concentration, rng)
+    clusters = sampler.clusters if axes.size else 1  # Categories alone give nothing to cluster.
+    start = starting_partition(prior, mixture_rows, clusters, sampler.concentration, rng)
     distances = landmarks.distances(rows, codes)
-    width = sampler.width * _typical(distances)
+    width = sampler.width * _typical(distances[start[:, None] == start[:count]])
     posterior = Posterior(
         rows=mixture_rows,
         features=np.exp(-distances / width).T.copy(),
         cluster_prior=prior,
-        clusters=sampler.clusters,
+        clusters=clusters,
         concentration=sampler.concentration,
         penalty=1 / (sampler.eta * len(rows)),
         selection_odds=sampler.a0 / sampler.b0 if sampler.selection else None,
@@ -89,7 +90,8 @@ def run_chain(sampler: "Sampler", chain: Chain, progress: Progress) -> list[Samp
 def _project(filled: Singles) -> tuple[Floats, Floats]:
     """The rows (n, q) as the mixture sees them, and the axes (d, q) that take them there."""
     rows = np.clip(filled, -MIXTURE_LIMIT, MIXTURE_LIMIT).astype(np.float64)
-    axes = np.linalg.svd(rows - rows.mean(axis=0), full_matrices=False).Vh[:_MIXTURE_FIELDS].T
+    offsets = rows - rows.mean(axis=0)
+    axes = np.linalg.eigh(offsets.T @ offsets).eigenvectors[:, -_MIXTURE_FIELDS:]
     return rows @ axes, axes
 
 
@@ -99,7 +101,7 @@ def _typical(distances: Floats) -> float:
     return float(np.median(apart)) if len(apart) else 1.0
 
 
-def _ensemble(problem: Problem, pool: Pool) -> PooledEnsemble:
+def to_ensemble(problem: Problem, pool: Pool) -> PooledEnsemble:
     return PooledEnsemble(
         scaling=problem.scaling,
         landmarks=problem.landmarks,

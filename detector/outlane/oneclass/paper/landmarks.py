@@ -1,8 +1,11 @@
 """The training rows that serve as the kernel's landmarks, and distances to them."""
 
-import numpy as np
+from typing import Any
 
-from outlane.arrays import MISSING, UNSEEN, Codes, Floats, Ints, Singles, check_shapes
+import numpy as np
+from numpy.typing import NDArray
+
+from outlane.arrays import MISSING, UNSEEN, Codes, Flags, Floats, Ints, Singles, check_shapes
 from outlane.compiled import kernel
 from outlane.oneclass.distances import add_distances, add_lookups, table_starts
 from outlane.stored import Stored
@@ -11,7 +14,7 @@ from outlane.stored import Stored
 _MISMATCH = 2.0
 
 
-class Landmarks(Stored):
+class Landmarks(Stored, frozen=True):
     """Z-scored rows with no gaps: numbers as `points`, categories as a `table` of distances."""
 
     points: Singles  # (d, k)
@@ -51,36 +54,33 @@ def measure(
 
 
 def table_rows(sizes: Ints) -> int:
-    return int(np.sum(sizes - UNSEEN))
+    return sum(size - UNSEEN for size in sizes.tolist())
 
 
 def place_landmarks(
-    rows: Singles, codes: Codes, sizes: Ints, chosen: Ints
+    rows: Singles, codes: Codes, sizes: Ints, count: int
 ) -> tuple[Landmarks, Singles]:
-    """Make landmarks of the `chosen` rows. Also returns all the rows, with their gaps filled.
-
-    A gap takes its value from the nearest landmark that has one, since the field's mean may lie
-    between clusters.
-    """
-    table = _category_table(codes, sizes, chosen)
-    gaps = np.isnan(rows)
-    filled = np.nan_to_num(rows)
-    distances = Landmarks(filled[chosen].T.copy(), sizes, table).distances(rows, codes)
-    for field in np.flatnonzero(gaps.any(axis=0) & ~gaps[chosen].all(axis=0)):
-        nearest = np.where(gaps[chosen, field], np.inf, distances[gaps[:, field]]).argmin(axis=1)
-        filled[gaps[:, field], field] = rows[chosen[nearest], field]
-    return Landmarks(filled[chosen].T.copy(), sizes, table), filled
+    """Make landmarks of the first `count` rows. Also returns all the rows, their gaps filled."""
+    distances = _landmarks(rows[:count], codes[:count], sizes).distances(rows, codes)
+    rows = np.nan_to_num(_fill(rows, np.isnan(rows), distances))
+    codes = _fill(codes[:count], codes[:count] == MISSING, distances[:count])
+    return _landmarks(rows[:count], codes, sizes), rows
 
 
-def _category_table(codes: Codes, sizes: Ints, chosen: Ints) -> Singles:
-    """A missing value, on either side, counts as the mismatch to be expected of a training row."""
-    table = np.empty((table_rows(sizes), len(chosen)), np.float32)
-    for column, size, start in zip(codes.T, sizes, table_starts(sizes), strict=True):
-        known = column[column >= 0]
-        shares = np.bincount(known, minlength=size) / max(len(known), 1)
-        own = column[chosen]
-        matches = np.where(own >= 0, np.arange(size)[:, None] == own, shares[:, None])
-        table[start : start + size] = _MISMATCH * (1.0 - matches)
-        table[start + MISSING] = shares @ table[start : start + size]
-        table[start + UNSEEN] = 2 * _MISMATCH
-    return table
+def _fill(values: NDArray[Any], gaps: Flags, distances: Floats) -> NDArray[Any]:
+    """Fill each gap from the nearest landmark that has the field: the mean may be in no cluster."""
+    filled = values.copy()
+    for field, gap in enumerate(gaps.T):
+        to_donors = np.where(gap[: distances.shape[1]], np.inf, distances[gap])
+        filled[gap, field] = values[to_donors.argmin(axis=1), field]
+    return filled
+
+
+def _landmarks(rows: Singles, codes: Codes, sizes: Ints) -> Landmarks:
+    table = np.empty((table_rows(sizes), len(rows)), np.float32)
+    for own, size, start in zip(codes.T, sizes, table_starts(sizes), strict=True):
+        values = np.arange(UNSEEN, size)
+        table[start + values] = _MISMATCH * ((values[:, None] != own) & (own != MISSING))
+        table[start + MISSING] = 0.0
+        table[start + UNSEEN] *= 2.0
+    return Landmarks(np.nan_to_num(rows).T.copy(), sizes, table)

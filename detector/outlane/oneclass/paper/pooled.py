@@ -20,7 +20,7 @@ MIXTURE_LIMIT = 100.0
 _LEAST_SUPPORT = 1e-3
 
 
-class PooledEnsemble(Stored, tag="paper"):
+class PooledEnsemble(Stored, frozen=True, tag="paper"):
     """The kept samples of a chain, pooled into one mixture with one weight vector a cluster.
 
         f(x) = Σ_c P(c | x) w_c·φ(x)        φ_k(x) = exp(−‖x − x_k‖² / s²)
@@ -52,6 +52,11 @@ class PooledEnsemble(Stored, tag="paper"):
         )
         if not (lengths["c"] and self.width > 0):
             raise ValueError("the ensemble needs a cluster and a positive width")
+
+    @property
+    def reads(self) -> tuple[int, tuple[int, ...]]:
+        """The count of numbers in a row, and the size of each category."""
+        return len(self.scaling.centre), tuple(self.landmarks.sizes.tolist())
 
     def score(self, numbers: Floats, codes: Codes) -> Scores:
         return Scores(*_score(self.scaling.apply(numbers), codes, self._arrays))
@@ -93,7 +98,7 @@ def _score(rows: Singles, codes: Codes, model: _Arrays) -> tuple[Floats, Ints, F
     odds, white = np.empty(len(model.heights)), np.empty(model.centres.shape[1], np.float32)
     for i in range(len(rows)):
         measure(rows[i], codes[i], model.points, model.starts, model.table, kernels)
-        nearest = kernels.argmin()
+        nearest = int(kernels.argmin())
         clusters[i] = _assign(rows[i], nearest, model, white, odds)
         # Kernels are kept relative to the nearest landmark's, so that they never all underflow.
         least = kernels[nearest]

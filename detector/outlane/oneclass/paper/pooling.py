@@ -11,6 +11,10 @@ the share of reference cluster j's rows that sample t puts in c. Then
     f(x) = Σ_j P(j | x) w_j·φ(x)        w_j = mean_t Σ_c P_t(c | j) w_tc
 
 It does not matter how the samples number their clusters.
+
+A one-class SVM's boundary w·φ = ρ leaves a share η of the rows outside. The paper divides w by ρ
+and then fixes the offset at 1, which loses that property. Dividing by the η-quantile of w·φ over
+the training rows restores it, and scales every f(x) alike.
 """
 
 from collections.abc import Sequence
@@ -23,6 +27,8 @@ from outlane.oneclass.conditionals import cluster_conditional
 from outlane.oneclass.paper.chain import Posterior, Sample
 from outlane.oneclass.paper.partitions import log_evidence, memberships_of, occupied
 
+_LEAST_OFFSET = 1e-3
+
 
 class Pool(NamedTuple):
     shares: Floats  # (c,), largest first
@@ -31,7 +37,8 @@ class Pool(NamedTuple):
     weights: Floats  # (c, k)
 
 
-def pool_samples(samples: Sequence[Sample], posterior: Posterior) -> Pool:
+def pool_samples(samples: Sequence[Sample], posterior: Posterior, outside: float) -> Pool:
+    """`outside` is the share of the training rows that end up with a negative margin."""
     prior, rows = posterior.cluster_prior, posterior.rows
     reference = max(
         (occupied(sample.assignments) for sample in samples),
@@ -45,4 +52,6 @@ def pool_samples(samples: Sequence[Sample], posterior: Posterior) -> Pool:
     clusters = cluster_conditional(prior, rows, reference)
     whiteners = np.linalg.inv(np.linalg.cholesky(clusters.scale / clusters.freedom[:, None, None]))
     weights = total / (len(samples) * counts[:, None])
-    return Pool(counts / len(rows), clusters.mean, whiteners.mT, weights)
+    supports = (reference.T * (weights @ posterior.features)).sum(axis=0)
+    offset = max(np.quantile(supports, outside), _LEAST_OFFSET)
+    return Pool(counts / len(rows), clusters.mean, whiteners.mT, weights / offset)
