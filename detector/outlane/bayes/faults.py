@@ -55,6 +55,13 @@ class Faults(Stored):
         named = len(self.naming.coded.bias) if self.naming else 0
         if not len(self.classes) == named == lengths["s"] - 1 or not 0 < self.epsilon < 1:
             raise ValueError("the faults do not match their classes")
+        if not (self.mix > 0).all() or (self.naming and self.naming.reads != self.reads):
+            raise ValueError("the faults' parts do not fit each other")
+
+    @property
+    def reads(self) -> tuple[int, tuple[int, ...]]:
+        """The number of numeric columns, and the size of each category."""
+        return len(self.forest.centre), tuple(self.forest.sizes.tolist())
 
     def weigh(self, numbers: Floats, codes: Codes, scores: Scores, p_value: Floats) -> Evidence:
         """Add the labels' evidence to the one-class `p_value`."""

@@ -38,7 +38,24 @@ class Naming(Stored):
     trust: float
 
     def __post_init__(self) -> None:
-        check_shapes(likeness=(self.likeness.tolerances, "k"), coded=(self.coded.bias, "k"))
+        lengths = check_shapes(
+            gain=(self.scaling.gain, "d"),
+            points=(self.likeness.points, "de"),
+            codes=(self.likeness.codes, "me"),
+            tolerances=(self.likeness.tolerances, "k"),
+            edges=(self.coded.edges, "db"),
+            sizes=(self.coded.sizes, "m"),
+            bias=(self.coded.bias, "k"),
+        )
+        if self.gaussians and not (
+            self.gaussians.means.shape == (lengths["k"], lengths["d"])
+            and np.array_equal(self.gaussians.categories.sizes, self.coded.sizes)
+        ):
+            raise ValueError("the classifiers read different fields")
+
+    @property
+    def reads(self) -> tuple[int, tuple[int, ...]]:
+        return len(self.scaling.gain), tuple(self.coded.sizes.tolist())
 
     def log_posterior(self, numbers: Floats, codes: Codes) -> Floats:
         """For rows that are anomalous: a column for unknown, then one for each class."""
