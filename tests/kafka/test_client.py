@@ -48,7 +48,9 @@ connect(KafkaSettings(brokers="127.0.0.1:{free_port()}", client="{library}")).cl
 print(*sorted({{"confluent_kafka", "kafka"}} & set(sys.modules)))
 """
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert result.stdout.strip() == {"confluent": "confluent_kafka", "kafka-python": "kafka"}[library]
+    assert (
+        result.stdout.strip() == {"confluent": "confluent_kafka", "kafka-python": "kafka"}[library]
+    )
     assert result.stderr == ""
 
 

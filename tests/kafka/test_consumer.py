@@ -12,8 +12,13 @@ from tests.support.polling import join, numbered, poll_until, take, values_of
 
 def test_records_come_in_columns_for_each_partition(broker, client, closed):
     topic = broker.topic(2)
-    broker.produce(topic, [b"a", None, b""], keys=[b"k", b"gone", None], partition=0,
-                   timestamps=[1000, 2000, 3000])
+    broker.produce(
+        topic,
+        [b"a", None, b""],
+        keys=[b"k", b"gone", None],
+        partition=0,
+        timestamps=[1000, 2000, 3000],
+    )
     broker.produce(topic, [b"\xff"], timestamps=[7], partition=1)
     consumer = closed(client.consumer(topic, topic))
     assert join(consumer) == [0, 1]

@@ -180,9 +180,9 @@ class Client(Protocol):
 def connect(settings: KafkaSettings) -> Client:
     """Import the chosen library and set it up. The cluster need not be up yet."""
     if settings.client == "confluent":
-        from outlane_connectors.kafka.confluent import ConfluentClient
+        from outlane_connectors.kafka.confluent.client import ConfluentClient
 
         return ConfluentClient(settings)
-    from outlane_connectors.kafka.kafka_python import KafkaPythonClient
+    from outlane_connectors.kafka.kafka_python.client import KafkaPythonClient
 
     return KafkaPythonClient(settings)

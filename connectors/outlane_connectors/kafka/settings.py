@@ -13,6 +13,7 @@ TLS_KEY_PASSWORD = "OUTLANE_TLS_KEY_PASSWORD"
 # Variables with no option of the same name, since any user of a machine can read command lines.
 SECRET_VARIABLES = (SASL_PASSWORD, TLS_KEY_PASSWORD)
 
+_ADDRESS = re.compile(r" ?([\w.-]+|\[[\w:.%]+\])(:\d{1,5})?")
 _SECRET_OPTION = re.compile(r"password|passphrase|secret|key.pem|jaas|oauthbearer.config")
 _RESERVED = {
     "acks",
@@ -72,6 +73,10 @@ class KafkaSettings:
     kafka_options_file: Path | None = None
 
     def __post_init__(self) -> None:
+        if not all(map(_ADDRESS.fullmatch, self.brokers.split(","))):
+            raise InputError(
+                "Give each broker as HOST:PORT, with commas between and no scheme or password."
+            )
         if bool(self.tls_certificate) != bool(self.tls_key):
             raise InputError("Mutual TLS needs both --tls-certificate and --tls-key.")
         if bool(self.sasl_mechanism) != bool(self.sasl_username):

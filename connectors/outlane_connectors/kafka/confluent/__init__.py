@@ -1,0 +1,1 @@
+"""The client interface over confluent-kafka, which wraps librdkafka."""

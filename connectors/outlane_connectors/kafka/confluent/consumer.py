@@ -1,0 +1,151 @@
+"""`Consumer` over confluent-kafka."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from itertools import groupby
+from typing import Any
+
+import confluent_kafka as library
+from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
+
+from outlane_connectors.kafka import errors
+from outlane_connectors.kafka.assignment import Assignment, Getters
+from outlane_connectors.kafka.client import Event, Handover
+from outlane_connectors.kafka.confluent.connection import Connection
+from outlane_connectors.kafka.errors import PassingError, RebalanceError
+
+_CONSUMER = {
+    "enable.auto.commit": False,
+    "enable.auto.offset.store": False,
+    "auto.offset.reset": "error",
+    "isolation.level": "read_committed",
+    "enable.partition.eof": True,  # Carries the position past transaction markers.
+    "check.crcs": True,
+    "fetch.wait.max.ms": 100,
+    "fetch.queue.backoff.ms": 10,
+    "queued.max.messages.kbytes": 16_384,
+    "socket.timeout.ms": 10_000,  # With the session timeout, the only bound on a commit.
+}
+_CLASSIC_GROUP = {"session.timeout.ms": 10_000, "heartbeat.interval.ms": 1000}
+_GETTERS = Getters(Message.offset, Message.value, Message.key, lambda each: each.timestamp()[1])
+
+
+class ConfluentConsumer:
+    def __init__(self, link: Connection, topic: str, group: str | None, handover: Handover):
+        self._link, self._topic, self._group, self._handover = link, topic, group, handover
+        self._reading = f"read the topic {topic}" + (f" in the group {group}" if group else "")
+        self._assignment = Assignment(_GETTERS)
+        classic = link.options.get("group.protocol", "classic") == "classic"
+        strategy = link.options.get("partition.assignment.strategy", "")
+        self._eager = classic and "cooperative" not in strategy
+        # The library insists on a group's name, even if it never joins.
+        config = _CONSUMER | {"group.id": group or "outlane.reader"}
+        self.handle = link.open(library.Consumer, config | (_CLASSIC_GROUP if classic else {}))
+        if group:
+            self.handle.subscribe([topic], self._on_assign, self._on_revoke, self._on_lost)
+
+    def _on_assign(self, handle: library.Consumer, partitions: list[TopicPartition]) -> None:
+        # Only a partition that has started can seek, so each idles at its end until then.
+        idle = self.offsets({each.partition: library.OFFSET_END for each in partitions})
+        (handle.assign if self._eager else handle.incremental_assign)(idle)
+        self._assignment.assign(partitions)
+
+    def _on_revoke(self, _: library.Consumer, partitions: list[TopicPartition]) -> None:
+        with suppress(PassingError, RebalanceError):
+            self.commit(self._handover())
+        self._assignment.revoke(partitions)
+
+    def _on_lost(self, _: library.Consumer, partitions: list[TopicPartition]) -> None:
+        self._assignment.revoke(partitions)
+
+    def poll(self, limit: int, timeout: float) -> list[Event]:
+        with self._link.trying(self._reading):
+            messages = self._fetch(limit, timeout)
+        self._link.check()
+        notices = list(filter(Message.error, messages))
+        if notices:
+            messages = [message for message in messages if message.error() is None]
+        ends = dict(filter(None, map(self._read_notice, notices)))
+        by_partition: dict[Any, list[Message]] = defaultdict(list)
+        for partition, run in groupby(messages, Message.partition):
+            by_partition[partition].extend(run)
+        events = self._assignment.deliver(by_partition)
+        for partition, end in ends.items():
+            self._assignment.advance(partition, end)
+        return events
+
+    def _fetch(self, limit: int, timeout: float) -> list[Message]:
+        # With a timeout, `consume` waits for its full number; so wait for one record only.
+        messages = self.handle.consume(limit, 0)
+        if messages or self._assignment.changes or (first := self.handle.poll(timeout)) is None:
+            return messages
+        return [first, *self.handle.consume(limit - 1, 0)]
+
+    def _read_notice(self, notice: Any) -> tuple[int, int] | None:
+        """A partition and its end, if that is what the notice tells. Raises what cannot pass."""
+        error, partition = notice.error(), notice.partition()
+        if error.code() == KafkaError._PARTITION_EOF:
+            return partition, notice.offset()
+        if error.code() == KafkaError._AUTO_OFFSET_RESET:
+            if partition in self._assignment.positions:
+                raise errors.LostOffsetError(self._topic, partition, self.position(partition))
+        elif self._group or error.code() != KafkaError.GROUP_AUTHORIZATION_FAILED:
+            with suppress(PassingError, RebalanceError):
+                raise self._link.failure(error, self._reading)
+        return None
+
+    def offsets(self, offsets: Mapping[int, int]) -> list[TopicPartition]:
+        return [TopicPartition(self._topic, *each) for each in offsets.items()]
+
+    def seek(self, partition: int, offset: int) -> None:
+        with self._link.trying(self._reading):
+            if self._group:
+                self.handle.seek(TopicPartition(self._topic, partition, offset))
+            else:
+                self.handle.assign(self.offsets({partition: offset}))
+                self._assignment.positions.clear()
+        self._assignment.positions[partition] = offset
+
+    def position(self, partition: int) -> int:
+        return self._assignment.positions[partition]
+
+    def watermark(self, partition: int) -> int | None:
+        _, end = self.handle.get_watermark_offsets(
+            TopicPartition(self._topic, partition), cached=True
+        )
+        return end if end >= 0 else None
+
+    def bounds(self, partition: int) -> tuple[int, int]:
+        # Unlike `get_watermark_offsets`, this way of asking always raises when it times out.
+        first, end = (self.offset_at(partition, which) for which in (-2, -1))
+        return first or 0, end or 0
+
+    def offset_at(self, partition: int, timestamp: int) -> int | None:
+        return self._ask(self.handle.offsets_for_times, partition, timestamp)
+
+    def committed(self, partition: int) -> int | None:
+        return self._ask(self.handle.committed, partition, library.OFFSET_INVALID)
+
+    def _ask(self, request: Callable[..., Any], partition: int, value: int) -> int | None:
+        with self._link.trying(self._reading):
+            (answer,) = _checked(request(self.offsets({partition: value}), self._link.timeout))
+        return answer.offset if answer.offset >= 0 else None
+
+    def commit(self, offsets: Mapping[int, int]) -> None:
+        if offsets:
+            with self._link.trying(f"commit offsets for the group {self._group}"):
+                _checked(self.handle.commit(offsets=self.offsets(offsets), asynchronous=False))
+
+    def close(self) -> None:
+        self._handover = dict
+        with suppress(KafkaException):
+            self.handle.close()
+
+
+def _checked(partitions: list[TopicPartition]) -> list[TopicPartition]:
+    """A request can succeed as a whole and still fail for one partition."""
+    for partition in partitions:
+        if partition.error:
+            raise KafkaException(partition.error)
+    return partitions

@@ -1,0 +1,144 @@
+"""`Consumer` over kafka-python."""
+
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import cached_property
+from operator import attrgetter
+from typing import Any
+
+import kafka as library
+from kafka import errors as library_errors
+
+from outlane_connectors.kafka import errors
+from outlane_connectors.kafka.assignment import Assignment, Getters
+from outlane_connectors.kafka.client import Event, Handover
+from outlane_connectors.kafka.errors import PassingError, RebalanceError
+from outlane_connectors.kafka.kafka_python.connection import Connection
+
+_CONSUMER = {
+    "enable_auto_commit": False,
+    "auto_offset_reset": "none",
+    "isolation_level": "read_committed",
+    "fetch_max_wait_ms": 100,
+    "fetch_max_bytes": 16 * 2**20,
+    "session_timeout_ms": 10_000,
+    "heartbeat_interval_ms": 1000,
+}
+_GETTERS = Getters(*map(attrgetter, Getters._fields))
+
+
+class KafkaPythonConsumer(library.AsyncConsumerRebalanceListener):  # type: ignore[misc]
+    """The rebalance methods run on the library's thread, but only while ours waits in `poll`."""
+
+    def __init__(self, link: Connection, topic: str, group: str | None, handover: Handover):
+        self._link, self._topic, self._group, self._handover = link, topic, group, handover
+        self._reading = f"read the topic {topic}" + (f" in the group {group}" if group else "")
+        self._assignment = Assignment(_GETTERS)
+        self._joining = False
+        self._handover_failure: Exception | None = None
+
+    @cached_property
+    def _handle(self) -> Any:
+        handle = self._link.open(library.KafkaConsumer, _CONSUMER | {"group_id": self._group})
+        if self._group:
+            handle.subscribe([self._topic], listener=self)
+            # A leader that has yet to hear of the topic would assign nothing and rebalance again.
+            with suppress(library_errors.KafkaError):
+                handle.bootstrap(self._link.timeout_ms, refresh=True)
+        return handle
+
+    async def on_partitions_assigned(self, partitions: set[Any]) -> None:
+        for partition in partitions:
+            self._handle.seek(partition, 0)  # A partition with no position makes `poll` raise.
+            self._handle.pause(partition)
+        self._assignment.assign(partitions)
+        self._joining = False
+
+    async def on_partitions_revoked(self, partitions: set[Any]) -> None:
+        try:
+            if partitions and (offsets := self._handover()):
+                await self._handle.commit_async(self._offsets(offsets))
+        except (library_errors.KafkaError, PassingError):
+            pass  # The next owner repeats some records.
+        except Exception as error:
+            self._handover_failure = error
+        await self.on_partitions_lost(partitions)
+
+    async def on_partitions_lost(self, partitions: set[Any]) -> None:
+        self._assignment.revoke(partitions)
+        self._joining = bool(partitions)
+
+    def poll(self, limit: int, timeout: float) -> list[Event]:
+        fetched = self._fetch(limit, timeout)
+        # A join that ends between two polls is thrown away, and the group starts over.
+        deadline = time.monotonic() + self._link.timeout
+        while self._joining and not fetched and time.monotonic() < deadline:
+            fetched = self._fetch(limit, 0.05)
+        if self._handover_failure:
+            raise self._handover_failure
+        events = self._assignment.deliver({each.partition: fetched[each] for each in fetched})
+        with suppress(PassingError), self._link.trying(self._reading):
+            for partition in self._assignment.positions:
+                position = self._handle.position(self._named(partition), timeout_ms=0)
+                self._assignment.advance(partition, position or 0)
+        return events
+
+    def _fetch(self, limit: int, timeout: float) -> dict[Any, list[Any]]:
+        with suppress(PassingError, RebalanceError), self._link.trying(self._reading):
+            try:
+                return self._handle.poll(1000 * timeout, limit)
+            except (
+                library_errors.OffsetOutOfRangeError,
+                library_errors.LogTruncationError,
+            ) as lost:
+                partition = next(iter(getattr(lost, "divergent_offsets", lost.args[0]))).partition
+                position = self.position(partition)
+                raise errors.LostOffsetError(self._topic, partition, position) from None
+        return {}
+
+    def _named(self, partition: int) -> Any:
+        return library.TopicPartition(self._topic, partition)
+
+    def _offsets(self, offsets: Mapping[int, int]) -> dict[Any, Any]:
+        return {self._named(p): library.OffsetAndMetadata(offsets[p], "", -1) for p in offsets}
+
+    def seek(self, partition: int, offset: int) -> None:
+        if not self._group:
+            self._handle.assign([self._named(partition)])
+            self._assignment.positions.clear()
+        self._handle.seek(self._named(partition), int(offset))
+        self._handle.resume(self._named(partition))
+        self._assignment.positions[partition] = offset
+
+    def position(self, partition: int) -> int:
+        return self._assignment.positions[partition]
+
+    def watermark(self, partition: int) -> int | None:
+        return self._handle.highwater(self._named(partition))
+
+    def bounds(self, partition: int) -> tuple[int, int]:
+        named, timeout = self._named(partition), self._link.timeout_ms
+        with self._link.trying(self._reading):
+            first = self._handle.beginning_offsets([named], timeout)[named]
+            return first, self._handle.end_offsets([named], timeout)[named]
+
+    def offset_at(self, partition: int, timestamp: int) -> int | None:
+        named = self._named(partition)
+        with self._link.trying(self._reading):
+            found = self._handle.offsets_for_times({named: timestamp}, self._link.timeout_ms)[named]
+        return found and found.offset
+
+    def committed(self, partition: int) -> int | None:
+        with self._link.trying(self._reading):
+            return self._handle.committed(self._named(partition), timeout_ms=self._link.timeout_ms)
+
+    def commit(self, offsets: Mapping[int, int]) -> None:
+        with self._link.trying(f"commit offsets for the group {self._group}"):
+            self._handle.commit(self._offsets(offsets), self._link.timeout_ms)
+
+    def close(self) -> None:
+        self._handover = dict
+        if handle := vars(self).get("_handle"):
+            with suppress(library_errors.KafkaError):
+                handle.close(autocommit=False, timeout_ms=self._link.timeout_ms)
