@@ -10,6 +10,7 @@ _TOLERANCE = 300.0
 # So many strays in a row are believed. Going back takes more, since backlogs are common.
 _FORWARD, _BACK = 3, 1000
 _SPAN = 10_000
+_NEVER = 1e11  # in the year 5138
 
 _ELAPSED, _LATEST, _INTERVAL, _TIMED, _AHEAD, _BEHIND = range(6)
 
@@ -27,7 +28,8 @@ def tick(clock: Floats, times: Floats) -> Floats:
     """
     elapsed, latest, interval, timed, ahead, behind = clock
     readings = np.empty((len(times), 2))
-    for i, time in enumerate(times):
+    for i in range(len(times)):
+        time = times[i] if abs(times[i]) < _NEVER else np.nan
         step, tolerance = time - latest, max(_TOLERANCE, 10 * interval)
         ahead = ahead + 1 if step > tolerance else 0.0
         behind = behind + 1 if step < -tolerance else 0.0

@@ -50,6 +50,7 @@ class Incident(msgspec.Struct, kw_only=True):
     key: str | None  # None for the whole stream
     started: str | None  # the times of its first and last alerts
     last_alert: str | None
+    last_id: str
     count: int
     action: str
     worst: Worst
@@ -81,7 +82,7 @@ class SavedIncidents(Stored):
             live["slot"].min(initial=0) >= 0
             and np.isin(live["action"], range(len(self.actions))).all()
             and np.isin(
-                live[["first_source", "worst_source"]].tolist(), range(len(self.sources))
+                live[["first_source", "last_source", "worst_source"]].tolist(), range(len(self.sources))
             ).all()
             and sorted(self.notes) == live["slot"][live["kind"] != 0].tolist()
             and len(self.notes) <= MAX_OPEN + 1
@@ -169,9 +170,9 @@ class Incidents:
     def _message(self, run: Record, note: Note, model: str) -> Incident:
         times = np.array([run["first_time"], run["last_time"], run["worst_time"]])
         started, last, worst_time = format_times(times)
-        first, worst = (
+        first, last_id, worst = (
             self._sources[int(run[f"{which}_source"])].id(int(run[f"{which}_position"]))
-            for which in ("first", "worst")
+            for which in ("first", "last", "worst")
         )
         main = Counter(note.blame).most_common(_MAIN_FIELDS)
         return Incident(
@@ -181,6 +182,7 @@ class Incidents:
             key=note.key,
             started=started,
             last_alert=last,
+            last_id=last_id,
             count=int(run["alerts"]),
             action=self._actions[int(run["action"])],
             worst=Worst(worst, worst_time, float(run["worst_score"]), float(run["worst_p"])),

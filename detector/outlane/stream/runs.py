@@ -32,7 +32,8 @@ RUN = _floats(
     "slot kind status row"  # `status` and `row` are those of the latest event
     " alerts surprise chance era"  # the evidence
     " records since gap calm seen last born"  # the clocks
-    " first_source first_position first_time last_time action next_sample next_update"
+    " first_source first_position first_time action next_sample next_update"
+    " last_source last_position last_time"
     " worst_source worst_position worst_time worst_score worst_p"
 )
 WATCH = _floats("rate persistence budget source background checked era open events")
@@ -101,6 +102,8 @@ def follow(
                     if _opens(watch, run, crowd, clock[i, 1], slot == NO_KEY):
                         status, opened[int(watch.open)] = OPENED, slot
                         watch.open += 1
+                        if slot != NO_KEY:  # They were no part of the background after all.
+                            watch.background = max(0.0, watch.background - weight * run.alerts)
                 own = run.kind > 0
             elif run.alerts:
                 status = _pass(watch, run, now)
@@ -126,6 +129,7 @@ def _add(
     position, time, score, p_value = alert[0], alert[1], alert[2], alert[3]
     if not run.alerts:
         run.surprise = run.records = run.since = run.gap = run.calm = 0
+        run.next_sample = run.next_update = 0
         run.chance = _ALLOWANCE * max(watch.rate, watch.background)
         run.first_source, run.first_position, run.first_time = watch.source, position, time
         run.born, run.era, run.action, run.worst_p = now, watch.era, action, np.inf
@@ -134,7 +138,8 @@ def _add(
     run.surprise += max(0.0, min(log(watch.rate / p_value), _MOST_SURPRISE))
     run.gap += (run.since + 1 - run.gap) / min(run.alerts, 16)
     run.calm = max(0.0, run.calm - min(3 * _gap(watch, run), (1 / watch.rate - 1) / 4))
-    run.since, run.seen, run.last, run.last_time = 0, now, now, time
+    run.since, run.seen, run.last = 0, now, now
+    run.last_source, run.last_position, run.last_time = watch.source, position, time
     if p_value < run.worst_p or (p_value == run.worst_p and score > run.worst_score):
         run.worst_source, run.worst_position, run.worst_time = watch.source, position, time
         run.worst_score, run.worst_p = score, p_value
