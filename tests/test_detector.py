@@ -130,6 +130,14 @@ def test_scoring_imports_no_training_library(detector, tmp_path):
     assert output.strip() == b"set()"
 
 
+def test_an_array_has_the_columns_of_training_in_their_order():
+    frame = servers()[["method", "cpu", "region", "bytes"]].assign(row_id=range(600))
+    detector = Detector().fit(frame)
+    scores = detector.anomaly_score(frame).tolist()
+    assert detector.anomaly_score(frame.to_numpy()).tolist() == scores
+    assert detector.anomaly_score(frame.to_numpy()[:, :4]).tolist() == scores
+
+
 def test_arrays_of_any_layout_score_alike():
     rows = np.random.default_rng(0).normal(size=(200, 4)).astype(np.float32)
     detector = Detector().fit(rows)

@@ -87,6 +87,9 @@ class Detector:
         #: The training rows that look anomalous, the worst first.
         self.suspects: Ints = np.empty(0, np.int64)
 
+    def __repr__(self) -> str:
+        return f"<Detector {self._model.id if self._model else 'not trained'}>"
+
     def fit(
         self, frame: Any, labels: Any = None, *, normal: object = None, progress: Progress = silent
     ) -> Self:

@@ -18,7 +18,7 @@ from outlane.fields.inference import infer_schema
 from outlane.fields.labels import UNLABELLED, Labels, read_labels
 from outlane.fields.reader import Reader
 from outlane.fields.schema import Schema
-from outlane.fields.source import Reject
+from outlane.fields.source import Reason, Reject
 from outlane.fields.table import Table
 from outlane.model import Model
 from outlane.oneclass.fitting import fit_ensemble
@@ -75,6 +75,9 @@ def train_model(table: Table, recipe: Recipe, progress: Progress = silent) -> Tr
     labels = _labels(table, choices.label, recipe.normal)
     schema = infer_schema(table, choices, normal=labels.index < 0)
     batch, odd_cells = Reader(schema).read_leniently(table)
+    odd_times = [cell for cell in odd_cells if cell.reason is Reason.NOT_A_TIME]
+    if len(odd_times) > len(table) / 20:
+        raise InputError(f"Cannot read {len(odd_times):,} times: {odd_times[0].detail}.")
     if schema.time and batch.times is not None and not np.isnan(batch.times).any():
         rows = np.argsort(batch.times, kind="stable")  # Exports often come newest first.
         batch, labels = batch.take(rows), labels._replace(index=labels.index[rows])
@@ -93,11 +96,20 @@ def train_model(table: Table, recipe: Recipe, progress: Progress = silent) -> Tr
         progress=progress,
     )
     keys = None if batch.keys is None else batch.keys[usual]
-    baseline, trained = fit_baseline(normal, len(schema.numbers), keys, trained, recipe.contamination)
+    baseline, trained = fit_baseline(
+        normal, len(schema.numbers), keys, trained, recipe.contamination
+    )
     faults = None
     if labels.classes:
         known = features[faulty], batch.codes[faulty], labels.index[faulty], labels.classes
-        faults = fit_faults(*normal, trained, *known, recipe.seed)
+        faults = fit_faults(
+            *normal,
+            trained,
+            *known,
+            recipe.seed,
+            ordered=recipe.has_context,
+            contamination=recipe.contamination,
+        )
 
     model = Model(
         schema=schema,

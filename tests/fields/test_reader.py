@@ -84,7 +84,9 @@ class TestEveryKindOfFrame:
 
 
 def test_headers_match_in_any_case_and_spacing():
-    frame = pd.DataFrame({" LOAD ": [2.0], "Disk.Free": [1], "jobs": [0], "up": [1], "State": "idle"})
+    frame = pd.DataFrame(
+        {" LOAD ": [2.0], "Disk.Free": [1], "jobs": [0], "up": [1], "State": "idle"}
+    )
     assert read_one(frame).numbers.tolist() == [[2, 1, 0, 1]]
 
 

@@ -10,8 +10,12 @@ def servers(rows=600, seed=0):
     writes = rng.random(rows) < 0.3
     return pd.DataFrame(
         {
-            "latency_ms": np.where(writes, rng.normal(90, 8, rows), rng.normal(40, 4, rows)).round(2),
-            "bytes": np.where(writes, rng.normal(9000, 900, rows), rng.normal(500, 60, rows)).round(1),
+            "latency_ms": np.where(writes, rng.normal(90, 8, rows), rng.normal(40, 4, rows)).round(
+                2
+            ),
+            "bytes": np.where(writes, rng.normal(9000, 900, rows), rng.normal(500, 60, rows)).round(
+                1
+            ),
             "cpu": rng.normal(0.4, 0.05, rows).round(3),
             "method": np.where(writes, "PUT", "GET"),
             "region": rng.choice(["north", "south"], rows),

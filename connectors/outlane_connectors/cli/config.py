@@ -27,9 +27,10 @@ def variables(root: App) -> Config:
         if others := given - _names(arguments) - {"config", "traceback"}:
             known = _all_names(root)
             # Only a near miss is refused: secrets and Kubernetes use the prefix too.
-            for name in sorted(others - known):
+            secrets = {name.removesuffix("-file") for name in known}
+            for name in sorted(others - known - secrets):
                 close = difflib.get_close_matches(name, known, n=1, cutoff=0.85)
-                if close and not close[0].endswith("-file"):
+                if close and not name.endswith("-password"):
                     raise InputError(
                         f"{_variable(name)} is not an option; did you mean {_variable(close[0])}?"
                     )

@@ -50,8 +50,8 @@ def score(
     import msgspec
     import numpy as np
 
-    from outlane_connectors.cli.rates import describe_rate
     from outlane_connectors.cli.replay import Replay
+    from outlane_connectors.rates import describe_rate
 
     replay = Replay(model, decisions, stream, options, include)
     say(describe_rate(replay.model, replay.policy))

@@ -77,7 +77,16 @@ def table_from_frame(
         _add_pandas(table, frame, wanted)
     else:
         _add_polars(table, frame, wanted)
+    if wanted is None and table.names and table.columns:
+        _restore_order(table, [str(name) for name in frame.columns])
     return table
+
+
+def _restore_order(table: Table, header: Sequence[str]) -> None:
+    """Training keeps the columns' order, since an array can give them by no other means."""
+    place = {name: j for j, name in enumerate(header)}
+    names = sorted(table.header, key=lambda n: place.get(n, place.get(n.split(".")[0], 0)))
+    table.columns, table.names = {name: table.column(name) for name in names}, ()
 
 
 def _add_array(table: Table, array: Any, names: Sequence[str]) -> None:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -173,13 +174,15 @@ def convert(
     if isinstance(column, np.ndarray) and column.dtype.kind == "f":
         return np.asarray(column, np.float64), {}
     cells = as_cells(column)
+    with suppress(ValueError):
+        return cells.array(rule, np.float64), {}
     floats, odd = np.full(len(cells.values), np.nan), {}
     for place, value in enumerate(cells.values):
         try:
             floats[place] = rule(value)
         except ValueError as error:
             odd[place] = value, str(error)
-    rows = np.flatnonzero(np.isin(cells.index, list(odd))).tolist() if odd else []
+    rows = np.flatnonzero(np.isin(cells.index, list(odd))).tolist()
     return floats[cells.index], {row: odd[int(cells.index[row])] for row in rows}
 
 

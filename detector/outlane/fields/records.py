@@ -12,6 +12,8 @@ from outlane.fields.table import Kind, Table, Wanted
 from outlane.fields.values import printable, show
 
 MAX_DEPTH = 64
+# Each field of an object repeats its dotted name, so objects with longer ones are passed over.
+MAX_PREFIX = 500
 # Far past the limit on modelled fields: objects keyed by an ID have a new name in each record.
 MAX_NAMES = 10_000
 
@@ -63,7 +65,8 @@ def _flatten_into(flat: dict[str, Any], record: Mapping[Any, Any], prefix: str, 
         raise RecursionError
     for name, value in record.items():
         if isinstance(value, Mapping):
-            _flatten_into(flat, value, f"{prefix}{name}.", depth + 1)
+            if len(inner := f"{prefix}{name}.") <= MAX_PREFIX:
+                _flatten_into(flat, value, inner, depth + 1)
         elif isinstance(value, _ARRAYS):
             flat[f"{prefix}{name}"] = len(value)
         else:

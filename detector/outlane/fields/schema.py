@@ -1,5 +1,6 @@
 """The fields that a model reads, as training found them."""
 
+import re
 from functools import cached_property
 
 import numpy as np
@@ -10,6 +11,8 @@ from outlane.fields.values import fold, to_number, to_text
 from outlane.stored import Stored
 
 MAX_FIELDS = 2000
+
+_DECIMAL = re.compile(r"[+-]?[0-9]*\.[0-9]+(?:[eE][+-]?[0-9]+)?|\+[0-9]+|[0-9]+[eE][+-]?[0-9]+")
 
 
 class Number(Stored, frozen=True):
@@ -43,7 +46,12 @@ class Category(Stored, frozen=True):
         if type(value) is str and value in self.exact_codes:
             return self.exact_codes[value]
         text = to_text(value)
-        return MISSING if text is None else self.exact_codes.get(fold(text), UNSEEN)
+        if text is None:
+            return MISSING
+        code = self.exact_codes.get(fold(text), UNSEEN)
+        if code == UNSEEN and _DECIMAL.fullmatch(text):  # Training may have read 1.50 as 1.5.
+            return self.exact_codes.get(to_text(float(text)) or "", UNSEEN)
+        return code
 
     @cached_property
     def exact_codes(self) -> dict[str, int]:

@@ -20,6 +20,7 @@ _DATE = re.compile(
     rf"|(?:[a-z]+,? )?(?:\d\d?[ /-]{_MONTH}|{_MONTH}\.? +\d\d?)\W+\d\d|\d\d?:\d\d:\d\d",
     re.IGNORECASE,
 )
+_EPOCH = datetime(1970, 1, 1)
 _LAST_SECOND = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
 
 
@@ -28,7 +29,7 @@ def to_time(value: object, order: DateOrder | None = None) -> float:
     if isinstance(value, str):
         value = _parse(value.strip(), order)
     if isinstance(value, datetime):
-        return (value if value.tzinfo else value.replace(tzinfo=UTC)).timestamp()
+        return value.timestamp() if value.tzinfo else (value - _EPOCH).total_seconds()
     if isinstance(value, date):
         return datetime(value.year, value.month, value.day, tzinfo=UTC).timestamp()
     try:
@@ -67,10 +68,13 @@ def date_order(text: str) -> DateOrder | None:
 
 def _parse(text: str, order: DateOrder | None) -> datetime | str:
     """The date that the text spells, or else the text."""
+    if text[4:5] == "-":  # Most are ISO 8601, so this is kept quick.
+        try:
+            return datetime.fromisoformat(text)
+        except ValueError:
+            pass
     if not _DATE.match(text):
         return text
-    with suppress(ValueError):
-        return datetime.fromisoformat(text)
 
     if parts := _DAY_AND_MONTH.match(text):
         shown = date_order(text)
@@ -84,7 +88,7 @@ def _parse(text: str, order: DateOrder | None) -> datetime | str:
 
     with suppress(ValueError, OverflowError):
         day_first = bool(parts) and order == "dmy"
-        return parser.parse(text, default=datetime(1970, 1, 1), dayfirst=day_first, tzinfos=_zone)
+        return parser.parse(text, default=_EPOCH, dayfirst=day_first, tzinfos=_zone)
     return text
 
 

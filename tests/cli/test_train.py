@@ -1,0 +1,127 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from outlane import Detector
+from tests.support.commands import outlane
+from tests.support.servers import SLOW, USUAL, servers
+
+
+@pytest.fixture
+def train(tmp_path):
+    def run(frame, *options):
+        frame.to_csv(tmp_path / "train.csv", index=False)
+        return outlane("train", tmp_path / "train.csv", "--output", tmp_path / "m", *options)
+
+    return run
+
+
+def test_a_file_trains_the_model_that_its_frame_does(servers_model):
+    assert Detector.load(servers_model).model.id == Detector().fit(servers()).model.id
+
+
+def test_it_says_what_it_did_with_each_column_and_what_rate_it_supports(train):
+    status = np.random.default_rng(0).choice([200, 404, 500], 600)
+    result = train(servers().assign(request_id=range(600), status=status), "--log", "bytes")
+    assert result.code == 0
+    for words in (
+        "numbers: latency_ms, cpu, status",
+        "numbers, on a log scale: bytes",
+        "categories: method (2 values), region (2 values)",
+        "left out, an ID: request_id",
+        "give --category status",
+        "The lowest false-alarm rate that this sample supports is 0.00",
+        "extrapolated",
+    ):
+        assert words in result.out
+
+
+def test_overrides_and_renames_reach_the_model(train, tmp_path):
+    frame = servers().assign(n=range(600), status=200)
+    options = "--number n --category status --ignore cpu --rename Bytes=size --seed 3"
+    assert train(frame, *options.split()).code == 0
+    schema = Detector.load(tmp_path / "m").model.schema
+    assert schema.names == ("latency_ms", "size", "n", "method", "region", "status")
+
+
+def test_odd_cells_and_anomalous_rows_are_listed_by_row(train):
+    frame = servers().astype({"cpu": object})
+    frame.loc[17, "cpu"], frame.loc[321, "latency_ms"] = "n.a.", 5000
+    result = train(frame, "--contamination", "0.002")
+    assert "train.csv, row 17: 'cpu' is 'n.a.', not a number" in result.out
+    assert "train.csv, row 321" in result.out.split("look anomalous")[1].splitlines()[1]
+
+
+def test_labels_become_classes_and_giveaways_are_named(train, tmp_path):
+    slow = servers(30, seed=2).assign(latency_ms=300.0, state="slow")
+    frame = pd.concat([servers().assign(state="OK"), slow])
+    result = train(frame, "--label", "state", "--normal", "ok")
+    assert "'latency_ms' alone gives the label away" in result.out
+    assert Detector.load(tmp_path / "m").decide([USUAL | {"latency_ms": 300}])[0]["class"] == "slow"
+
+
+def test_the_model_remembers_where(train, tmp_path):
+    frame = pd.concat([servers().assign(kind="http"), pd.DataFrame([{"kind": "login"}] * 5)])
+    assert "Skipped 5 records by --where" in train(frame, "--where", "kind=http").err
+    records = [{"kind": "login"}, SLOW | {"kind": "http"}, SLOW | {"kind": "cron"}]
+    (tmp_path / "new.jsonl").write_text("\n".join(map(json.dumps, records)))
+    result = outlane("score", tmp_path / "m", tmp_path / "new.jsonl")
+    assert [alert["source"]["row"] for alert in result.lines] == [1]
+    assert "Skipped 2 records" in result.err
+
+
+def test_each_file_can_be_a_key(tmp_path):
+    for name in "ab":
+        servers(seed=ord(name)).to_csv(tmp_path / f"{name}.csv", index=False)
+    assert outlane("train", tmp_path / "*.csv", "-o", tmp_path / "m", "--key", "@file").code == 0
+    verdicts = outlane("score", tmp_path / "m", tmp_path / "*.csv", "--all").lines
+    assert len({verdict["key"] for verdict in verdicts}) == 2
+
+
+def test_ambiguous_dates_need_an_order(train, tmp_path):
+    frame = servers().assign(at=[f"03/04/2026 {i // 60}:{i % 60:02}" for i in range(600)])
+    refused = train(frame, "--time", "at")
+    assert (refused.code, "--date-order" in refused.err) == (2, True)
+    assert train(frame, "--time", "at", "--date-order", "dmy").code == 0
+    first = outlane("score", tmp_path / "m", tmp_path / "train.csv", "--all").lines[0]
+    assert first["time"] == "2026-04-03T00:00:00.000Z"
+
+
+def test_a_topic_trains_as_a_file_does(broker, servers_model, tmp_path):
+    topic = broker.topic()
+    records = [SLOW] * 50 + servers().to_dict("records")
+    broker.produce(topic, [json.dumps(record).encode() for record in records])
+    url = f"kafka://{broker.address}/{topic}"
+    assert outlane("train", url, "--last", "600", "--output", tmp_path / "m").code == 0
+    assert (tmp_path / "m").read_bytes() == servers_model.read_bytes()
+    assert outlane("score", tmp_path / "m", url).lines[0]["id"] == f"{topic}:0:0"
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ("--label method --normal POST", "only 'GET', 'PUT'"),
+        ("--ignore latency", "did you mean 'latency_ms'"),
+        ("--rename latency=ms", "--rename names 'latency'"),
+        ("--rename latency", "OLD=NEW"),
+        ("--where method=POST", "No record meets"),
+        ("--where metod=GET", "did you mean 'method'"),
+        ("--false-alarm-rate 0", "between 0 and 1"),
+        ("--last 5", "kafka://"),
+        ("--no-selection", "--preset paper"),
+        ("--preset fast", "paper"),
+    ],
+)
+def test_a_mistake_exits_2_with_one_sentence_and_no_model(train, tmp_path, options, words):
+    result = train(servers(50), *options.split())
+    assert result.code == 2
+    assert words in result.err.splitlines()[-1]
+    assert not (tmp_path / "m").exists()
+
+
+def test_the_data_is_never_overwritten(tmp_path):
+    servers(50).to_csv(path := tmp_path / "train.csv")
+    assert outlane("train", path, "--output", path).code == 2
+    assert len(pd.read_csv(path)) == 50
