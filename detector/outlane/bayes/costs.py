@@ -23,7 +23,7 @@ _EXAMPLES = {
 }
 
 
-class Costs(Stored):
+class Costs(Stored, frozen=True):
     """The two tables of a cost file. `normal` takes the share that the priors leave.
 
     >>> costs = Costs.from_tables({

@@ -32,7 +32,7 @@ def fit_hamming(rows: Labelled, code: Flags, continuous: Continuous) -> Hamming:
 
 def fit_likelihood(rows: Labelled, code: Flags, continuous: Continuous) -> NaiveBayes:
     """Outputs are Σ_columns log P(the class's bit), less a term that all classes share."""
-    return _fit_log_odds(rows, code, continuous).mixed(code.T - 0.5)
+    return _fit_log_odds(rows, code, continuous).mixed(np.where(code.T, 0.5, -0.5))
 
 
 def fit_learned(rows: Labelled, code: Flags, continuous: Continuous) -> NaiveBayes:

@@ -18,6 +18,7 @@ from outlane.fields.frames import as_frame, library_of, table_from_frame
 from outlane.fields.inference import infer_schema
 from outlane.fields.labels import MAX_CLASSES
 from outlane.fields.reader import Reader
+from outlane.fields.schema import Number, Schema
 from outlane.fields.source import Source
 
 
@@ -36,19 +37,26 @@ class BayesClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc
         frame = self._frame(X, reset=True)
         table = table_from_frame(frame, Source())
         classes, labels = _encode_labels(y, len(frame))
-        schema = infer_schema(table, Choices())
-        batch = Reader(schema).read(table).checked()
+        if library_of(frame) == "numpy" and table.names:
+            # A bare matrix holds nothing to infer, and a wide one would be slow to look through.
+            schema = Schema(
+                tuple(Number(name, required=False) for name in table.names), (), table.names
+            )
+        else:
+            schema = infer_schema(table, Choices())
+        reader = Reader(schema)
+        batch = reader.read(table).checked()
         sizes = np.array(schema.sizes, np.int64)
         self.model_ = self.fit_model(
             Labelled(batch.numbers, batch.codes, sizes, labels, len(classes))
         )
-        self.classes_, self.schema_ = classes, schema
+        self.classes_, self.schema_, self.reader_ = classes, schema, reader
         if isinstance(frame, list | tuple):
             self.n_features_in_ = len(schema.columns)
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """The label of largest posterior. For unequal costs, give `predict_proba` to MinimumRisk."""
+        """The label of largest posterior. For unequal costs, use `MinimumRisk`."""
         best = self._outputs(X).argmax(axis=1)
         return self.classes_[best]
 
@@ -58,7 +66,7 @@ class BayesClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc
 
     def _outputs(self, X: Any) -> Floats:
         check_is_fitted(self, "model_")
-        batches = Reader(self.schema_).read_frame(self._frame(X, reset=False))
+        batches = self.reader_.read_frame(self._frame(X, reset=False))
         return np.concatenate([self.model_.outputs(b.numbers, b.codes) for b in batches])
 
     def _frame(self, X: Any, reset: bool) -> Any:
@@ -81,7 +89,9 @@ class BayesClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc
 def _encode_labels(y: Any, rows: int) -> tuple[NDArray[Any], Ints]:
     if y is None:
         raise InputError("fit requires y to be passed, but the target y is None.")
-    labels = column_or_1d(np.asarray(y), warn=True)
+    # NumPy would turn a list that mixes text with numbers or NaN into text.
+    listed = isinstance(y, list | tuple)
+    labels = column_or_1d(np.asarray(y, object if listed else None), warn=True)
     if len(labels) != rows or not rows:
         raise InputError(f"There are {rows:,} rows and {len(labels):,} labels; give one for each.")
     values = labels.tolist()
@@ -99,4 +109,5 @@ def _encode_labels(y: Any, rows: int) -> tuple[NDArray[Any], Ints]:
             f"{MAX_CLASSES}; merge the rare ones."
         )
     place = {label: index for index, label in enumerate(distinct)}
-    return np.array(distinct, labels.dtype), np.fromiter(map(place.get, values), np.int64, rows)
+    classes = np.array(distinct, None if listed else labels.dtype)
+    return classes, np.fromiter(map(place.get, values), np.int64, rows)

@@ -21,7 +21,7 @@ from outlane.stored import Stored
 _FOLDS = 5
 _MOST_NORMAL_ROWS = 8000
 _MOST_FAULT_ROWS = 4000
-_BANDS = 256
+_BANDS = 1024
 # How much the one-class surprise, −log p, counts beside the forest's log-odds.
 _SURPRISE_WEIGHT = 0.5
 # The search for unknown anomalies gets this many times the false alarms of the search for known
@@ -30,7 +30,7 @@ _UNKNOWN_ODDS = 3.0
 _UNKNOWN_RATE = 0.05
 
 
-class Faults(Stored):
+class Faults(Stored, frozen=True):
     """Two searches that share one false-alarm rate.
 
     One looks for the labelled faults, with a forest's log-odds added to the one-class surprise.
@@ -168,10 +168,8 @@ def _evened(faults: Labelled, rng: np.random.Generator) -> Labelled:
 
 
 def _grow(normal: Labelled, faults: Labelled, scaling: Scaling, rng: np.random.Generator) -> Forest:
-    numbers = np.vstack([normal.numbers, faults.numbers])
-    codes = np.vstack([normal.codes, faults.codes])
     labels = np.repeat([0, 1], [len(normal.labels), len(faults.labels)])
-    rows = Labelled(numbers, codes, normal.sizes, labels, 2)
+    rows = normal.then(faults)._replace(labels=labels, classes=2)
     return fit_forest(rows, scaling, int(rng.integers(2**31)))
 
 
@@ -188,7 +186,7 @@ def _epsilon(p_values: Floats, lowest: float) -> float:
 
 def _bands(p_values: Floats) -> tuple[Floats, Ints]:
     """Bands of p, narrowest where alerts are, and the row nearest the top of each."""
-    tops = np.geomspace(1 / len(p_values), 1, _BANDS)
+    tops = (np.arange(1, _BANDS + 1) / _BANDS) ** 2
     order = np.argsort(p_values, kind="stable")
     picks = order[np.searchsorted(p_values[order], tops).clip(max=len(order) - 1)]
     return np.append(0, tops), picks

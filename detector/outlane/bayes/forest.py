@@ -20,7 +20,7 @@ _MOST_CANDIDATES = 16
 _DOUBT = 0.03
 
 
-class Forest(Stored):
+class Forest(Stored, frozen=True):
     """Extremely randomised trees (Geurts, Ernst and Wehenkel, 2006), in flat arrays.
 
     A category enters as a number: how much commoner its value is among faults. A missing value

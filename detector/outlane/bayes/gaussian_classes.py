@@ -19,7 +19,7 @@ _FLAT = 0.01
 _ABSURD = 1e100
 
 
-class GaussianClasses(Stored):
+class GaussianClasses(Stored, frozen=True):
     """log P(class) + log N(numbers; mean, covariance) + Σ_categories log P(value | class).
 
     A missing number is integrated out, and so is one that never varied in training.
@@ -92,7 +92,8 @@ def _shrunk(scatter: Floats, freedom: int, target: Floats | None) -> Floats:
     freedom = max(freedom, 0)
     if target is None:
         target = np.diag(scatter.diagonal()) / max(freedom, 1)
-    borrowed = max(len(scatter) + 1 - (freedom + 1) / _ROWS_A_NUMBER, 0)
+    varying = np.count_nonzero(target.diagonal())
+    borrowed = max(varying + 1 - (freedom + 1) / _ROWS_A_NUMBER, 0)
     return (scatter + borrowed * target) / (freedom + borrowed)
 
 

@@ -24,6 +24,14 @@ class Labelled(NamedTuple):
             numbers=self.numbers[rows], codes=self.codes[rows], labels=self.labels[rows]
         )
 
+    def then(self, other: "Labelled") -> "Labelled":
+        """These rows, followed by the other's."""
+        return self._replace(
+            numbers=np.vstack([self.numbers, other.numbers]),
+            codes=np.vstack([self.codes, other.codes]),
+            labels=np.append(self.labels, other.labels),
+        )
+
     def sample(self, most: int) -> "Labelled":
         """At most so many rows, in which each class keeps its share."""
         if len(self.labels) <= most:

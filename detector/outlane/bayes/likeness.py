@@ -22,7 +22,7 @@ _STEEPNESS = 12.0
 _TINY = 1e-3
 
 
-class Likeness(Stored):
+class Likeness(Stored, frozen=True):
     """Examples of each class, and of normal. Numbers are in normal rows' standard deviations.
 
     A row is like a class when it is nearer to one of its examples e than the two are to normal:
@@ -76,7 +76,7 @@ def fit_likeness(faults: Labelled, normal: Labelled, rng: np.random.Generator) -
         chosen.append(members[picks])
         gaps.append(gap)
     examples = faults.take(np.concatenate(chosen))
-    points, codes = map(np.hstack, zip(_columns(examples), _columns(usual), strict=True))
+    points, codes = _columns(examples.then(usual))
     return Likeness(points, codes, examples.labels, np.concatenate(gaps), np.array(tolerances))
 
 

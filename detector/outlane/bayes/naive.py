@@ -17,14 +17,15 @@ Continuous: TypeAlias = Literal["discretised", "gaussian"]
 
 _MOST_BINS = 32
 _QUANTILE_ROWS = 2048
-# A group spreads each row over the neighbouring bins. These are the widths that it picks from.
-_WIDTHS = np.array([0.01, 0.7, 1.5, 3.0, 6.0])
+# A group may spread each row over the neighbouring bins, by one of these widths.
+_WIDTHS = (1.0, 2.5, 6.0)
+_FIELDS_AT_ONCE = 64  # Few enough to stay in the processor's cache.
 # Each group also gets this many made-up rows, which follow the shares of all rows.
 _PRIOR_ROWS = 2.0
 _LEAST_VARIANCE = 1e-6
 
 
-class NaiveBayes(Stored):
+class NaiveBayes(Stored, frozen=True):
     """A sum of one term for each field, for each of several outputs.
 
         output(x) = bias + Σ_categories table[value] + Σ_numbers table[bin], or a + b z + c z²
@@ -111,46 +112,49 @@ def _fit_tables(rows: Labelled, edges: Floats, members: Floats) -> Singles:
     starts = table_starts(sizes)
     counts = np.zeros(((sizes + 2).sum(), rows.classes))
     _count(_cells(rows.numbers, rows.codes, edges), starts, rows.labels, counts)
-    tables = np.zeros((2, len(counts), members.shape[1]), np.float32)
-    ordinal = np.arange(len(sizes)) < len(edges)
-    # Fields of one size and kind are smoothed together, a few dozen at a time to bound the memory.
-    batches = sizes * 2 + ordinal + (np.arange(len(sizes)) // 64 << 32)
-    for batch in np.unique(batches):
-        (fields,) = (batches == batch).nonzero()
-        cells = starts[fields, None] + np.arange(sizes[fields[0]])
-        smooth = _smooth_bins if ordinal[fields[0]] else _smooth_values
-        seen = counts[cells].sum(axis=2, keepdims=True) + 0.1
-        shares = seen / seen.sum(axis=1, keepdims=True)
-        grouped = (counts[cells] @ members).astype(np.float32)
-        tables[:, cells] = smooth(grouped, shares.astype(np.float32))
+    grouped, seen = (counts @ members).astype(np.float32), counts.sum(axis=1).astype(np.float32)
+    tables = np.zeros((2, *grouped.shape), np.float32)
+    for first in range(0, len(edges), _FIELDS_AT_ONCE):
+        cells = starts[: len(edges)][first : first + _FIELDS_AT_ONCE] + np.arange(sizes[0])[:, None]
+        tables[:, cells] = _log_shares(grouped[cells], seen[cells], ordered=True)
+    for size in np.unique(rows.sizes):
+        cells = starts[len(edges) :][rows.sizes == size] + np.arange(size)[:, None]
+        tables[:, cells] = _log_shares(grouped[cells], seen[cells], ordered=False)
     return tables
 
 
-def _smooth_values(counts: Singles, shares: Singles) -> Singles:
-    return _log_shares(counts, np.float32(1), shares, counts.sum(axis=1, keepdims=True))
-
-
-def _smooth_bins(counts: Singles, shares: Singles) -> Singles:
-    """Each field and group takes the width under which its own rows, left out, are likeliest."""
-    bins = np.arange(counts.shape[1])
-    near = np.exp(-0.5 * np.minimum((bins[:, None] - bins) / _WIDTHS[:, None, None, None], 9) ** 2)
-    spread = near.astype(np.float32) * shares  # (widths, fields, to, from)
-    spread /= spread.sum(axis=2, keepdims=True)
-    own = spread[..., bins, bins, None]
-    logs = _log_shares(spread @ counts, own, shares, counts.sum(axis=1, keepdims=True))
-    best = (logs[1] * counts).sum(axis=2).argmax(axis=0)
-    fields, groups = np.indices(best.shape)
-    return logs[:, best, fields, :, groups].transpose(2, 0, 3, 1)
-
-
-def _log_shares(
-    counts: Singles, own: Singles | np.float32, shares: Singles, total: Singles
-) -> Singles:
+def _log_shares(counts: Singles, seen: Singles, ordered: bool) -> Singles:
+    """From `counts` (cells, fields, groups), and `seen` (cells, fields) for all rows together."""
+    shares = ((seen + 0.1) / (seen + 0.1).sum(axis=0))[..., None]
+    total = counts.sum(axis=0)
+    counts, own = _smoothed(counts, shares) if ordered else (counts, np.ones_like(shares))
     prior = _PRIOR_ROWS * shares
-    return np.log([
-        (counts + prior) / (total + _PRIOR_ROWS),
-        (np.maximum(counts - own, 0) + prior) / (np.maximum(total - 1, 0) + _PRIOR_ROWS),
-    ])  # fmt: skip
+    counted = (counts + prior) / (total + _PRIOR_ROWS)
+    left_out = (np.maximum(counts - own, 0) + prior) / (np.maximum(total - 1, 0) + _PRIOR_ROWS)
+    return np.log([counted, left_out])
+
+
+def _smoothed(counts: Singles, shares: Singles) -> tuple[Singles, Singles]:
+    """Spread each row over nearby bins, and say how much of it stays in its own.
+
+    Each field and group takes the width under which its own rows, left out, are likeliest.
+    """
+    bins = np.arange(len(counts), dtype=np.float32)
+    best, kept = counts, np.ones_like(counts)
+    likeliest = _left_out_likelihood(counts, counts - 1, shares)
+    for width in _WIDTHS:
+        near = np.exp(-0.5 * np.minimum(np.abs(bins[:, None] - bins) / width, 9) ** 2)
+        reach = (near @ shares[..., 0])[..., None]
+        spread = (near @ (counts / reach).reshape(len(bins), -1)).reshape(counts.shape) * shares
+        likelihood = _left_out_likelihood(counts, spread - shares / reach, shares)
+        better = likelihood > likeliest
+        best, kept = np.where(better, spread, best), np.where(better, shares / reach, kept)
+        likeliest = np.maximum(likelihood, likeliest)
+    return best, kept
+
+
+def _left_out_likelihood(counts: Singles, others: Singles, shares: Singles) -> Singles:
+    return (counts * np.log(np.maximum(others, 0) + _PRIOR_ROWS * shares)).sum(axis=0)
 
 
 def _fit_quadratics(rows: Labelled, scaling: Scaling, members: Floats) -> Floats:

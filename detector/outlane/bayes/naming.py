@@ -24,8 +24,8 @@ _DOUBT = 1e-4
 _SLICE_ROWS = 1024
 
 
-class Naming(Stored):
-    """P(class | x) = P(x is like some labelled fault) · P(class | x, it is one). The rest is unknown.
+class Naming(Stored, frozen=True):
+    """P(class | x) = P(x is like a labelled fault) · P(class | x, it is). The rest is unknown.
 
     The second factor averages the search-coded and the Gaussian classifier: one is the better on
     skewed fields and categories, the other where a fault changes how fields move together.
@@ -65,11 +65,15 @@ class Naming(Stored):
     def _log_posterior(self, numbers: Floats, codes: Codes) -> Floats:
         scores = _compressed(numbers, self.scaling)
         like = self.likeness.log_odds(scores, codes)
-        models = [self.coded, self.gaussians] if self.gaussians else [self.coded]
-        votes = sum(softmax(model.outputs(scores, codes)) for model in models)
-        which = softmax(self.trust * np.log(votes + _DOUBT) + _LIKENESS_WEIGHT * like)
+        votes = softmax(self.coded.outputs(scores, codes))
+        if self.gaussians:
+            votes += softmax(self.gaussians.outputs(scores, codes))
+        # Being unlike a class rules it out. Among those that remain, the classifiers say more.
+        nearness = np.minimum(like, _LIKENESS_WEIGHT * like)
+        which = self.trust * np.log(votes + _DOUBT) + nearness
+        which -= np.logaddexp.reduce(which, axis=1, keepdims=True)
         known = like.max(axis=1, keepdims=True)
-        return np.hstack([-np.logaddexp(0, known), np.log(which) - np.logaddexp(0, -known)])
+        return np.hstack([-np.logaddexp(0, known), which - np.logaddexp(0, -known)])
 
 
 def fit_naming(

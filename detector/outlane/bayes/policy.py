@@ -27,7 +27,8 @@ class Assessment(NamedTuple):
 class Policy:
     """The minimum-risk rule over normal, an unknown anomaly, and each labelled fault.
 
-        P(fault | x) ∝ prior(fault) · ε p^(ε − 1) · ratio(fault | x)      P(normal | x) ∝ prior(normal)
+        P(fault | x) ∝ prior(fault) · ε p^(ε − 1) · ratio(fault | x)
+        P(normal | x) ∝ prior(normal)
 
     Without costs, the actions are `ignore` and `alert`, priced to break even where p equals the
     false-alarm rate. With costs, `rate` is the share of normal records on which they alert, and a
@@ -62,7 +63,7 @@ class Policy:
         self.rate = self._implied_rate(faults) if costs else self._cap
 
     def act(self, evidence: Evidence) -> Ints:
-        """For each row, an index into `actions`. 0 is `ignore`, and any other publishes an alert."""
+        """For each row, an index into `actions`. 0 is `ignore`, and any other is an alert."""
         if not self.priced:
             return (evidence.p_value <= self._cap).astype(np.int64)  # The rule, solved for p.
         action = np.zeros(len(evidence.p_value), np.int64)

@@ -26,8 +26,10 @@ class MinimumRisk:
 
     def __init__(self, costs: Mapping[Any, Mapping[Any, float]] | ArrayLike) -> None:
         table = costs if isinstance(costs, Mapping) else _numbered(costs)
-        self.actions = tuple(table)
-        self.states = tuple(dict.fromkeys(state for row in table.values() for state in row))
+        self.actions: tuple[Any, ...] = tuple(table)
+        self.states: tuple[Any, ...] = tuple(
+            dict.fromkeys(state for row in table.values() for state in row)
+        )
         self.costs: Floats = np.array(
             [[row.get(state, np.nan) for state in self.states] for row in table.values()], float
         )

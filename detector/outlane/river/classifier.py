@@ -75,7 +75,7 @@ class Classifier(base.Classifier):
         self._pretrained = hasattr(model, "model_")
         if model is not None and self._pretrained:
             labels = model.classes_.tolist()
-            self._fit = _Fit(Reader(model.schema_), model.model_, labels, np.zeros(len(labels)))
+            self._fit = _Fit(model.reader_, model.model_, labels, np.zeros(len(labels)))
 
     def learn_one(self, x: dict[Any, Any], y: Any) -> None:
         if self._pretrained or y is None or y != y:
