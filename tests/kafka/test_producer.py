@@ -122,7 +122,8 @@ def test_a_failed_transaction_leaves_nothing(broker, client_of, closed, pipeline
     if mishap == "fenced":
         broker.producer({"transactional.id": source}).init_transactions(60)
     elif mishap == "timed out":
-        time.sleep(4)
+        reader = closed(client_of(broker.address).consumer(sink))
+        eventually(lambda: reader.bounds(0) == (0, 2))  # The broker's abort marker.
     else:
         producer.send(Outgoing(sink, bytes(2_000_000)))
 

@@ -30,7 +30,7 @@ class SecuredBroker(Broker):
     """
 
     def __init__(self, folder):
-        _issue_certificates(folder)
+        issue_certificates(folder)
         properties = {
             "ssl.keystore.type": "PEM",
             "ssl.keystore.location": folder / "broker.store",
@@ -75,7 +75,7 @@ class SecuredBroker(Broker):
         self.topic()  # Once the broker knows a later topic, it knows the rules.
 
 
-def _issue_certificates(folder):
+def issue_certificates(folder):
     signed = "-CA authority.pem -CAkey authority.key -addext basicConstraints=CA:false"
     options = {
         "authority": "-noenc -addext keyUsage=keyCertSign",

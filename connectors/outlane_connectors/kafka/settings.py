@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Literal
 
 from outlane.errors import InputError
+from outlane_connectors.credentials import read_secret, read_text
 
+# These have no option of the same name, since any user of a machine can read command lines.
 SASL_PASSWORD = "OUTLANE_SASL_PASSWORD"
 TLS_KEY_PASSWORD = "OUTLANE_TLS_KEY_PASSWORD"
-# Variables with no option of the same name, since any user of a machine can read command lines.
-SECRET_VARIABLES = (SASL_PASSWORD, TLS_KEY_PASSWORD)
 
 _ADDRESS = re.compile(r" ?([\w.-]+|\[[\w:.%]+\])(:\d{1,5})?")
 _SECRET_OPTION = re.compile(r"password|passphrase|secret|key.pem|jaas|oauthbearer.config")
@@ -94,18 +94,16 @@ class KafkaSettings:
     def sasl_password(self) -> str | None:
         if not self.sasl_mechanism:
             return None
-        if self.sasl_password_file:
-            return _read(self.sasl_password_file).rstrip("\n")
-        if SASL_PASSWORD not in os.environ:
-            raise InputError(f"SASL needs a password: set {SASL_PASSWORD} or --sasl-password-file.")
-        return os.environ[SASL_PASSWORD]
+        if password := read_secret(self.sasl_password_file, SASL_PASSWORD):
+            return password
+        raise InputError(f"SASL needs a password: set {SASL_PASSWORD} or --sasl-password-file.")
 
     def tls_key_password(self) -> str | None:
         return os.environ.get(TLS_KEY_PASSWORD)
 
     def options(self) -> dict[str, str]:
         """The user's other settings by name. An option beats the file."""
-        lines = _read(self.kafka_options_file).splitlines() if self.kafka_options_file else []
+        lines = read_text(self.kafka_options_file).splitlines() if self.kafka_options_file else []
         options = _parse((*lines, *self.kafka_option))
         for name in options:
             if name.replace("_", ".") in _RESERVED:
@@ -122,11 +120,3 @@ def _parse(lines: tuple[str, ...]) -> dict[str, str]:
                 raise InputError("A Kafka option has no '='; write each as NAME=VALUE.")
             options[name.strip()] = value.strip()
     return options
-
-
-def _read(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8")
-    except (OSError, UnicodeError) as error:
-        reason = getattr(error, "strerror", "not UTF-8")
-        raise InputError(f"Cannot read {path} ({reason}); check the path and its rights.") from None
