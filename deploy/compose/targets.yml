@@ -1,0 +1,1 @@
+- targets: ["outlane:9464"]
