@@ -8,35 +8,29 @@ from outlane.bayes.labelled import Labelled
 from outlane.oneclass.scaling import fit_scaling
 
 
-def labelled(numbers, codes, sizes, labels):
-    return Labelled(numbers, codes.astype(np.int32), np.array(sizes, np.int64), labels, 2)
+def fit(numbers, codes, sizes, faulty):
+    rows = Labelled(numbers, codes, np.array(sizes, np.int64), np.zeros(len(codes), np.int64), 1)
+    scaling = fit_scaling(numbers[~faulty])
+    return fit_forest(rows.take(~faulty), rows.take(faulty), scaling, np.random.default_rng(1))
 
 
 def test_the_flat_trees_vote_as_scikit_learns_do():
-    rng = np.random.default_rng(0)
-    numbers = rng.lognormal(size=(600, 4)) * [1, 1e3, 1e-3, 1]
-    labels = (numbers[:, 0] * numbers[:, 3] > 3).astype(np.int64)
-    rows, scaling = labelled(numbers, np.empty((600, 0)), [], labels), fit_scaling(numbers)
-    inputs = np.arcsinh(scaling.apply(numbers))
-    peer = ExtraTreesClassifier(
-        32,
-        max_depth=10,
-        min_samples_leaf=4,
-        max_features=2,
-        class_weight="balanced",
-        random_state=1,
-    )
-    vote = peer.fit(inputs, labels).predict_proba(inputs)[:, 1]
-    log_odds = fit_forest(rows, scaling, seed=1).log_odds(numbers, rows.codes)
+    numbers = np.random.default_rng(0).lognormal(size=(600, 4)) * [1, 1e3, 1e-3, 1]
+    numbers = numbers[np.argsort(numbers[:, 0] * numbers[:, 3])]
+    codes, faulty = np.empty((600, 0), np.int32), np.arange(600) >= 500
+    inputs = np.arcsinh(fit_scaling(numbers[~faulty]).apply(numbers))
+    peer = ExtraTreesClassifier(32, max_depth=10, min_samples_leaf=4, max_features=2)
+    peer.set_params(class_weight="balanced", random_state=np.random.default_rng(1).integers(2**31))
+    vote = peer.fit(inputs, faulty).predict_proba(inputs)[:, 1]
+    log_odds = fit(numbers, codes, [], faulty).log_odds(numbers, codes)
     assert log_odds == pytest.approx(np.log((vote + 0.03) / (1.03 - vote)))
 
 
 def test_a_category_counts_and_a_missing_value_is_no_evidence():
     rng = np.random.default_rng(0)
-    labels = np.repeat([0, 1, 1], [500, 10, 10])
-    numbers, codes = rng.normal(size=(520, 1)), rng.integers(2, size=(520, 1))
+    numbers, codes = rng.normal(size=(520, 1)), rng.integers(2, size=(520, 1), dtype=np.int32)
     numbers[500:510] += 6
     codes[510:] = 2
-    forest = fit_forest(labelled(numbers, codes, [3], labels), fit_scaling(numbers[:500]), seed=0)
+    forest = fit(numbers, codes, [3], np.arange(520) >= 500)
     fresh = np.array([[6.0], [0], [0], [np.nan]]), np.array([[0], [2], [0], [MISSING]], np.int32)
     assert (forest.log_odds(*fresh) > 0).tolist() == [True, True, False, False]

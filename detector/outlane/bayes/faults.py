@@ -1,7 +1,6 @@
 """What a few labelled faults add to a one-class model: a keener score, and a name for an alert."""
 
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 
@@ -13,15 +12,18 @@ from outlane.bayes.labelled import Labelled
 from outlane.bayes.naming import Naming, fit_naming
 from outlane.calibration import Calibration, calibrate
 from outlane.errors import InputError
-from outlane.oneclass.scaling import Scaling, fit_scaling
+from outlane.oneclass.scaling import fit_scaling
 from outlane.oneclass.scores import Scores
 from outlane.oneclass.training import Trained
 from outlane.stored import Stored
 
+# Bands of p-values, narrowest where the alerts are.
+BANDS = np.linspace(0, 1, 1025) ** 2
+
 _FOLDS = 5
 _MOST_NORMAL_ROWS = 8000
 _MOST_FAULT_ROWS = 4000
-_BANDS = 1024
+_TAIL = 0.01
 # How much the one-class surprise, −log p, counts beside the forest's log-odds.
 _SURPRISE_WEIGHT = 0.5
 # The search for unknown anomalies gets this many times the false alarms of the search for known
@@ -45,12 +47,11 @@ class Faults(Stored, frozen=True):
     epsilon: float  # the p-values of anomalies follow Beta(ε, 1)
     naming: Naming | None  # None if the only label is "unknown"
     mix: Floats  # the shares of unknown and of each class that `naming` assumes
-    bands: Floats  # edges from p = 0 to 1
-    band_ratios: Floats  # the class ratios of one normal row in each band
+    band_ratios: Floats  # the class ratios of one normal row in each of BANDS
 
     def __post_init__(self) -> None:
         lengths = check_shapes(
-            mix=(self.mix, "s"), bands=(self.bands[1:], "b"), ratios=(self.band_ratios, "bs")
+            mix=(self.mix, "s"), bands=(BANDS[1:], "b"), ratios=(self.band_ratios, "bs")
         )
         named = len(self.naming.coded.bias) if self.naming else 0
         if not len(self.classes) == named == lengths["s"] - 1 or not 0 < self.epsilon < 1:
@@ -67,8 +68,11 @@ class Faults(Stored, frozen=True):
         """Add the labels' evidence to the one-class `p_value`."""
         lean = _lean(self.forest.log_odds(numbers, codes), p_value)
         score = _score(self.known.p_value(lean), p_value)
-        ratios = partial(_log_ratios, self.naming, self.mix, numbers, codes)
-        return Evidence(score, self.calibration.p_value(score), ratios)
+        return Evidence(
+            score,
+            self.calibration.p_value(score),
+            lambda rows: _log_names(self.naming, numbers, codes, rows) - np.log(self.mix),
+        )
 
 
 def fit_faults(
@@ -89,46 +93,41 @@ def fit_faults(
     normal = Labelled(numbers, codes, sizes, np.zeros(len(codes), np.int64), 1)
     faults = Labelled(fault_numbers, fault_codes, sizes, labels, len(classes))
     names, named = _named(faults, classes)
-    usual = np.delete(np.arange(len(codes)), trained.suspects)
-    usual = rng.permutation(usual)[:_MOST_NORMAL_ROWS]
-    scaling = fit_scaling(numbers[usual])
     faults = _evened(faults, rng)
+    trusted = rng.permutation(np.delete(np.arange(len(codes)), trained.suspects))[
+        :_MOST_NORMAL_ROWS
+    ]
+    usual, held = normal.take(trusted), normal.take(trained.held_out)
+    scaling = fit_scaling(usual.numbers)
 
     # Neighbours in time are alike, so ordered rows are left out in blocks.
-    places = np.arange(len(codes)) if ordered else rng.permutation(len(codes))
-    folds = places * _FOLDS // len(codes)
-    held = trained.held_out
-    held_odds, fault_odds = np.empty(len(held)), np.empty(len(faults.labels))
+    folds = (
+        (np.arange(len(codes)) if ordered else rng.permutation(len(codes))) * _FOLDS // len(codes)
+    )
     fault_folds = np.arange(len(faults.labels)) % _FOLDS
+    forests = []
     for fold in range(_FOLDS):
-        spared = (fault_folds == fold) & (len(fault_folds) >= _FOLDS)
-        forest = _grow(normal.take(usual[folds[usual] != fold]), faults.take(~spared), scaling, rng)
-        rows = folds[held] == fold
-        held_odds[rows] = forest.log_odds(numbers[held[rows]], codes[held[rows]])
-        rows = fault_folds == fold
-        fault_odds[rows] = forest.log_odds(faults.numbers[rows], faults.codes[rows])
+        taught = (fault_folds != fold) | (len(fault_folds) < _FOLDS)
+        forests.append(
+            fit_forest(usual.take(folds[trusted] != fold), faults.take(taught), scaling, rng)
+        )
 
     held_p = trained.calibration.p_value(trained.held_out_scores.score)
-    known = calibrate(_lean(held_odds, held_p), contamination)
-    held_scores = _score(known.p_value(_lean(held_odds, held_p)), held_p)
+    held_lean = _lean(_out_of_fold(forests, held, folds[trained.held_out]), held_p)
+    known = calibrate(held_lean, contamination)
+    held_scores = _score(known.p_value(held_lean), held_p)
     calibration = calibrate(held_scores, contamination)
-    fault_p = trained.calibration.p_value(trained.scorer.score(faults.numbers, faults.codes).score)
-    fault_scores = _score(known.p_value(_lean(fault_odds, fault_p)), fault_p)
 
-    naming = fit_naming(named, normal.take(usual), scaling, rng) if names else None
-    mix = np.append(len(named.labels) or 1, named.counts()) / (2 * len(named.labels) or 1)
-    bands, picks = _bands(calibration.p_value(held_scores))
-    return Faults(
-        names,
-        _grow(normal.take(usual), faults, scaling, rng),
-        known,
-        calibration,
-        _epsilon(calibration.p_value(fault_scores), calibration.lowest_rate),
-        naming,
-        mix,
-        bands,
-        np.exp(_log_ratios(naming, mix, numbers, codes, held[picks])),
-    )
+    fault_p = trained.calibration.p_value(trained.scorer.score(faults.numbers, faults.codes).score)
+    fault_lean = _lean(_out_of_fold(forests, faults, fault_folds), fault_p)
+    epsilon = _epsilon(_score(known.p_value(fault_lean), fault_p), calibration)
+
+    naming = fit_naming(named, usual, scaling, rng) if names else None
+    picks = _row_of_each_band(calibration.p_value(held_scores))
+    band_names = np.exp(_log_names(naming, held.numbers, held.codes, picks))
+    mix = _mix(named, band_names, epsilon)
+    forest = fit_forest(usual, faults, scaling, rng)
+    return Faults(names, forest, known, calibration, epsilon, naming, mix, band_names / mix)
 
 
 def _lean(log_odds: Floats, p_value: Floats) -> Floats:
@@ -140,12 +139,8 @@ def _score(known_p: Floats, p_value: Floats) -> Floats:
     return -np.log(np.minimum(known_p, unknown_p))
 
 
-def _log_ratios(
-    naming: Naming | None, mix: Floats, numbers: Floats, codes: Codes, rows: Ints
-) -> Floats:
-    if naming is None:
-        return np.zeros((len(rows), 1))
-    return naming.log_posterior(numbers[rows], codes[rows]) - np.log(mix)
+def _log_names(naming: Naming | None, numbers: Floats, codes: Codes, rows: Ints) -> Floats:
+    return naming.log_posterior(numbers[rows], codes[rows]) if naming else np.zeros((len(rows), 1))
 
 
 def _named(faults: Labelled, classes: Sequence[str]) -> tuple[tuple[str, ...], Labelled]:
@@ -167,26 +162,38 @@ def _evened(faults: Labelled, rng: np.random.Generator) -> Labelled:
     return faults.take(np.concatenate([rng.permutation(rows)[:most] for rows in members]))
 
 
-def _grow(normal: Labelled, faults: Labelled, scaling: Scaling, rng: np.random.Generator) -> Forest:
-    labels = np.repeat([0, 1], [len(normal.labels), len(faults.labels)])
-    rows = normal.then(faults)._replace(labels=labels, classes=2)
-    return fit_forest(rows, scaling, int(rng.integers(2**31)))
+def _out_of_fold(forests: Sequence[Forest], rows: Labelled, folds: Ints) -> Floats:
+    log_odds = np.empty(len(folds))
+    for fold, forest in enumerate(forests):
+        log_odds[folds == fold] = forest.log_odds(
+            rows.numbers[folds == fold], rows.codes[folds == fold]
+        )
+    return log_odds
 
 
-def _epsilon(p_values: Floats, lowest: float) -> float:
-    """Halfway between what unknown anomalies are assumed to have, and what the faults have.
+def _epsilon(scores: Floats, calibration: Calibration) -> float:
+    """Halfway between what unknown anomalies are assumed to have, and what these faults have.
 
-    Under Beta(ε, 1), −log p is exponential with rate ε. Extrapolated p-values count only as
-    lying below `lowest`, and one made-up fault holds the estimate near the assumption.
+    Under Beta(ε, 1), −log p is exponential with rate ε. An extrapolated p-value counts only as
+    being that small or smaller, and one made-up fault holds the estimate near the assumption.
     """
+    p_values, lowest = calibration.p_value(scores), calibration.lowest_rate
     surprise = -np.log(np.maximum(p_values, lowest)).sum()
     fitted = ((p_values > lowest).sum() + 1) / (surprise + 1 / EPSILON)
     return float(EPSILON + min(fitted, 1)) / 2
 
 
-def _bands(p_values: Floats) -> tuple[Floats, Ints]:
-    """Bands of p, narrowest where alerts are, and the row nearest the top of each."""
-    tops = (np.arange(1, _BANDS + 1) / _BANDS) ** 2
+def _row_of_each_band(p_values: Floats) -> Ints:
     order = np.argsort(p_values, kind="stable")
-    picks = order[np.searchsorted(p_values[order], tops).clip(max=len(order) - 1)]
-    return np.append(0, tops), picks
+    return order[np.searchsorted(p_values[order], BANDS[1:]).clip(max=len(order) - 1)]
+
+
+def _mix(named: Labelled, band_names: Floats, epsilon: float) -> Floats:
+    """How often each name is to be expected. One that normal rows often get proves little.
+
+    Half is the labels' shares, with as much again for unknown. Half is the names of normal rows
+    whose p-values are like those of anomalies, evened out in the tail, where rows are few.
+    """
+    among_labels = np.append(len(named.labels) or 1, named.counts())
+    below = np.minimum(BANDS**epsilon, BANDS * _TAIL ** (epsilon - 1))
+    return (among_labels / among_labels.sum() + np.diff(below) @ band_names) / 2

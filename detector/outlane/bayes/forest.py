@@ -70,22 +70,24 @@ class Forest(Stored, frozen=True):
         return *inputs, *indices, self.thresholds, self.votes
 
 
-def fit_forest(rows: Labelled, scaling: Scaling, seed: int) -> Forest:
-    """A label is 1 for a fault and 0 for a normal row. `scaling` is that of the normal rows."""
+def fit_forest(
+    normal: Labelled, faults: Labelled, scaling: Scaling, rng: np.random.Generator
+) -> Forest:
+    """`scaling` is that of the normal rows."""
     from sklearn.ensemble import ExtraTreesClassifier  # Scoring never needs scikit-learn.
 
+    rows, leanings = normal.then(faults), _leanings(normal, faults)
     cells = rows.codes + table_starts(rows.sizes)
-    leanings = _leanings(rows, cells)
     # Thresholds are drawn evenly, so a long tail would take them all unless it is compressed.
     inputs = np.hstack([np.arcsinh(np.nan_to_num(scaling.apply(rows.numbers))), leanings[cells]])
     grown = ExtraTreesClassifier(
         _TREES,
         max_depth=_DEPTH,
-        min_samples_leaf=min(_LEAF_ROWS, int(rows.counts()[1])),
+        min_samples_leaf=min(_LEAF_ROWS, len(faults.labels)),
         max_features=min((inputs.shape[1] + 1) // 2, _MOST_CANDIDATES),
         class_weight="balanced",
-        random_state=seed,
-    ).fit(inputs, rows.labels)
+        random_state=rng.integers(2**31),
+    ).fit(inputs, np.arange(len(inputs)) >= len(normal.labels))
     trees = [estimator.tree_ for estimator in grown.estimators_]
     roots = np.cumsum([0, *(tree.node_count for tree in trees[:-1])])
     nodes = (_nodes(tree, root, scaling) for tree, root in zip(trees, roots, strict=True))
@@ -93,15 +95,15 @@ def fit_forest(rows: Labelled, scaling: Scaling, seed: int) -> Forest:
     return Forest(scaling.centre, rows.sizes, leanings, roots, *arrays)
 
 
-def _leanings(rows: Labelled, cells: Ints) -> Floats:
+def _leanings(normal: Labelled, faults: Labelled) -> Floats:
     """The log-ratio of each value's shares, shrunk so that one fault's value means little."""
-    normal, faults = (
-        np.bincount(cells[rows.labels == label].ravel(), minlength=(rows.sizes + 2).sum())
-        for label in (0, 1)
+    starts, cells = table_starts(normal.sizes), (normal.sizes + 2).sum()
+    usual, seen = (
+        np.bincount((r.codes + starts).ravel(), minlength=cells) for r in (normal, faults)
     )
-    expected = normal * rows.counts()[1] / rows.counts()[0]
-    leanings = np.log((faults + 1) / (expected + 1))
-    leanings[table_starts(rows.sizes) + MISSING] = 0
+    expected = usual * len(faults.labels) / len(normal.labels)
+    leanings = np.log((seen + 1) / (expected + 1))
+    leanings[starts + MISSING] = 0
     return leanings
 
 

@@ -18,6 +18,8 @@ _COVERED = 0.9
 _TIGHTEST = 0.1
 # With this many rows, a class's tolerance is halfway from 1 to what its rows suggest.
 _CONVINCING_ROWS = 10
+# Past this many times the usual gap, a far nearest example means another mode, not noise.
+_MOST_NOISE = 2.0
 _STEEPNESS = 12.0
 _TINY = 1e-3
 
@@ -69,8 +71,8 @@ def fit_likeness(faults: Labelled, normal: Labelled, rng: np.random.Generator) -
         among, to_normal = _between(rows, rows), _between(rows, usual)
         picks = _spread_out(among, max(_MOST_EXAMPLES // faults.classes, 4), rng)
         # Noise alone puts the nearest of a few examples further off than the nearest of many.
-        nearest = np.quantile(among_normal, [1 / (len(picks) + 1), 0], axis=1).mean(axis=1)
-        gap = to_normal[picks].min(axis=1) + 2 * (nearest[0] - nearest[1]) + _TINY
+        few, many = np.median(np.quantile(among_normal, [1 / (len(picks) + 1), 0], axis=1), axis=1)
+        gap = to_normal[picks].min(axis=1) + 2 * min(few - many, _MOST_NOISE * many) + _TINY
         np.fill_diagonal(among, np.inf)
         tolerances.append(_tolerance(np.hstack([among[:, picks], to_normal]), gap))
         chosen.append(members[picks])

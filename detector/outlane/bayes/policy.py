@@ -7,7 +7,7 @@ import numpy as np
 from outlane.arrays import Floats, Ints
 from outlane.bayes.costs import IGNORE, NORMAL, UNKNOWN, Costs
 from outlane.bayes.evidence import EPSILON, Evidence, log_bayes_factor, p_value_at
-from outlane.bayes.faults import Faults
+from outlane.bayes.faults import BANDS, Faults
 from outlane.bayes.risk import MinimumRisk, softmax
 from outlane.errors import InputError
 
@@ -116,5 +116,5 @@ class Policy:
         if faults is None:
             return self._reach
         # Each sampled normal row stands for a band of p-values, and alerts on a part of it.
-        low, high = faults.bands[:-1], faults.bands[1:]
+        low, high = BANDS[:-1], BANDS[1:]
         return float((self._break_even(faults.band_ratios).clip(low, high) - low).sum())
