@@ -7,8 +7,9 @@ from functools import cache, partial
 from operator import attrgetter
 from typing import Any
 
-# Importing it also registers the well-known types, which no schema lists among its references.
-from confluent_kafka.schema_registry.protobuf import SchemaId
+# Importing it registers the well-known types, which no schema lists among its references.
+import confluent_kafka.schema_registry.protobuf  # noqa: F401
+from confluent_kafka.schema_registry.serde import SchemaId
 from confluent_kafka.serialization import SerializationError
 from google.protobuf import descriptor_pool, json_format, message_factory
 from google.protobuf.descriptor import Descriptor, FieldDescriptor, FileDescriptor

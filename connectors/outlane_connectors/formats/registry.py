@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeAlias
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 
 import httpx2
 from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
@@ -27,10 +27,14 @@ TIMEOUT = 5.0
 # The registry's own word that an id is not its. A bare 404 may come from any proxy.
 NO_SUCH_SCHEMA = 40403
 
+_URL = re.compile(
+    r"(?P<scheme>https?://)((?P<login>.*:.*)@)?"
+    r"(?P<place>([\w.-]+|\[[\da-fA-F:]+\])(:\d{1,5})?(/[\w.~/%-]*)?)"
+)
 _TLS_REFUSALS = {
     "CERTIFICATE_VERIFY_FAILED": "has a certificate that is not trusted, has expired or names "
     "another host; check --registry-ca",
-    "ALERT_(CERTIFICATE|BAD_CERTIFICATE|UNKNOWN_CA)": "wants a client certificate that it trusts; "
+    r"ALERT_(\w*CERTIFICATE|UNKNOWN_CA|HANDSHAKE)": "wants a client certificate that it trusts; "
     "check --registry-certificate and --registry-key",
 }
 
@@ -72,6 +76,8 @@ class Registry:
                 if error.error_code == NO_SUCH_SCHEMA:
                     return False
                 raise
+            if not schema.schema_str:
+                raise ValueError
             form = "serialized" if schema.schema_type == "PROTOBUF" else None
             if form:  # Else the client's cache answers with the text, which needs protoc.
                 self._client.clear_caches()
@@ -116,7 +122,7 @@ class Registry:
                     f"--registry-username and {PASSWORD}, or {TOKEN}."
                 ) from None
             fault = f"answered HTTP {error.http_status_code}"
-        except httpx2.HTTPError as error:
+        except (httpx2.HTTPError, httpx2.InvalidURL) as error:
             for pattern, refusal in _TLS_REFUSALS.items():
                 if re.search(pattern, str(error)):
                     raise InputError(f"{self._name} {refusal}.") from None
@@ -130,24 +136,39 @@ class Registry:
 
 def _config(settings: FormatSettings) -> dict[str, Any]:
     urls, login = _split_login(settings.registry or "")
-    config: dict[str, Any] = {"url": urls, "timeout": TIMEOUT, "max.retries": 0}
+    config = {"url": urls, "timeout": TIMEOUT, "max.retries": 0}
+    return config | _authentication(settings, login) | _tls(settings)
+
+
+def _authentication(settings: FormatSettings, login: str) -> dict[str, Any]:
     if settings.registry_username:
         password = read_secret(settings.registry_password_file, PASSWORD)
         if password is None:
             raise InputError(f"The registry's user needs {PASSWORD} or --registry-password-file.")
         login = f"{settings.registry_username}:{password}"
     if login:
-        config["basic.auth.user.info"] = login
-    elif token := read_secret(settings.registry_token_file, TOKEN):
-        if not re.fullmatch(r"[!-~]+", token):
-            raise InputError("The registry's token must be one word of ASCII; check it.")
-        config["bearer.auth.credentials.source"] = "STATIC_TOKEN"
-        config["bearer.auth.token"] = token
-        config["bearer.auth.logical.cluster"] = ""
+        return {"basic.auth.user.info": login}
+    if not _token(settings):
+        return {}
+    # Tokens expire, so the file is read again for each request.
+    return {
+        "bearer.auth.credentials.source": "CUSTOM",
+        "bearer.auth.custom.provider.config": {},
+        "bearer.auth.custom.provider.function": lambda _: {
+            "bearer.auth.token": _token(settings),
+            "bearer.auth.logical.cluster": "",
+        },
+    }
+
+
+def _token(settings: FormatSettings) -> str:
+    return (read_secret(settings.registry_token_file, TOKEN) or "").strip()
+
+
+def _tls(settings: FormatSettings) -> dict[str, Any]:
     if bool(settings.registry_certificate) != bool(settings.registry_key):
         raise InputError("Mutual TLS needs both --registry-certificate and --registry-key.")
-    if settings.registry_ca:
-        config["ssl.ca.location"] = str(settings.registry_ca)
+    config = {"ssl.ca.location": str(settings.registry_ca)} if settings.registry_ca else {}
     if settings.registry_key:
         config["ssl.certificate.location"] = str(settings.registry_certificate)
         config["ssl.key.location"] = str(settings.registry_key)
@@ -160,13 +181,8 @@ def _split_login(urls: str) -> tuple[str, str]:
     """The URLs without any user and password, so that they can be printed, and those two."""
     bare, login = [], ""
     for url in urls.split(","):
-        parts = re.fullmatch(r"(https?://)(?:(.*:.*)@)?([\w.:\[\]-]+(?:/[\w.~/%-]*)?)", url.strip())
-        try:
-            if not parts or not urlsplit(parts[1] + parts[3]).hostname:
-                raise ValueError
-            httpx2.URL(parts[1] + parts[3])
-        except (ValueError, httpx2.InvalidURL):
-            raise InputError("--registry takes a URL such as https://HOST:8081.") from None
-        bare.append(parts[1] + parts[3])
-        login = login or unquote(parts[2] or "")
+        if not (parts := _URL.fullmatch(url.strip())):
+            raise InputError("--registry takes a URL such as https://HOST:8081.")
+        bare.append(parts["scheme"] + parts["place"])
+        login = login or unquote(parts["login"] or "")
     return ",".join(bare), login

@@ -1,1 +1,1 @@
-"""CSV as people save it: `layout` reads its head, `records` cuts it, `cells` fills tables."""
+"""CSV as people save it: `layout` reads the head, `records` cuts rows, `cells` fills tables."""

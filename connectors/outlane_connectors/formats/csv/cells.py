@@ -1,9 +1,7 @@
 """A CSV's cells as tables, with polars parsing only the columns that are wanted."""
 
-import io
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import chain
 
 import numpy as np
@@ -16,15 +14,11 @@ from outlane.fields.reader import Reader
 from outlane.fields.source import Reason, Reject, Source
 from outlane.fields.table import Kind, Table
 from outlane.fields.values import MISSING_WORDS
-from outlane_connectors.formats.csv.layout import Layout, ambiguous, find_layout
-from outlane_connectors.formats.csv.numerals import Mark, doubtful, respell
+from outlane_connectors.formats.csv.layout import Layout, read_layout
+from outlane_connectors.formats.csv.numerals import Mark, ambiguous, doubtful, respell
 from outlane_connectors.formats.csv.records import Chunk, Cutter
-from outlane_connectors.formats.errors import MAX_RECORD, too_large
 from outlane_connectors.formats.settings import FormatSettings
-from outlane_connectors.formats.text import Block, check_text, whole_lines
-
-# The head, from which the layout is found, ends at whichever comes first.
-HEAD_LINES, HEAD_BYTES = 1000, 256 << 10
+from outlane_connectors.formats.text import Block, whole_lines
 
 _MISSING = sorted({spell(word) for word in MISSING_WORDS for spell in (str.lower, str.upper)})
 # A float would lose a leading zero or a long ID's last digits.
@@ -34,49 +28,16 @@ _CODE = r"^[-+]?(0[0-9]|[0-9]{16,}$)"
 def read_csv(
     name: str, blocks: Iterator[Block], settings: FormatSettings, reader: Reader | None
 ) -> Iterator[Table]:
+    """At least one table if there is a header, and none if there is nothing."""
     blocks = whole_lines(blocks, name)
-    layout, body = _read_head(name, blocks, settings, reader)
-    if layout is None:
+    if not (found := read_layout(name, blocks, settings, reader)):
         return
+    layout, body = found
     columns = _Columns(name, layout, settings, reader)
-    nothing = np.empty(0, np.int64)
     chunks = Cutter(layout).chunks(chain([Block(body)], blocks))
-    for chunk in chain([next(chunks, Chunk(b"", nothing, nothing, []))], chunks):
-        yield columns.table(chunk)
-
-
-def _read_head(
-    name: str, blocks: Iterator[Block], settings: FormatSettings, reader: Reader | None
-) -> tuple[Layout | None, bytes]:
-    """The layout, and the bytes after the header that were read to find it."""
-    most = HEAD_LINES + (settings.header_line or 0)
-    data, head, size = b"", list[str](), 0
-    for block in blocks:
-        check_text(data or block.data, name)
-        data += block.data
-        lines = io.BytesIO(block.data)
-        while len(head) < most and size < HEAD_BYTES and (line := lines.readline()):
-            head.append(line[:MAX_RECORD].decode(errors="surrogateescape"))
-            size += len(line)
-        if len(head) == most or size >= HEAD_BYTES:
-            break
-        if block.paused and reader and _shows_a_row(head, settings, reader):
-            break
-    layout = find_layout(head, settings, name)
-    if layout is None and (len(head) == most or size >= HEAD_BYTES):
-        fault = too_large().detail if size > MAX_RECORD else "it is blank, or has an enormous cell"
-        raise InputError(f"There is no header at the start of {name}: {fault}; check the export.")
-    return layout, data.split(b"\n", layout.lines)[-1] if layout else b""
-
-
-def _shows_a_row(head: list[str], settings: FormatSettings, reader: Reader) -> bool:
-    """Whether a live pipe has shown enough: the model's header, and a row under it."""
-    with suppress(InputError):
-        if layout := find_layout(head, settings, ""):
-            reader.check_header(layout.names.values(), "")
-            named = match_names(layout.names.values(), reader.wanted)
-            return bool(named) and any(map(str.strip, head[layout.lines :]))
-    return False
+    no_rows = np.empty(0, np.int64)
+    yield columns.table(next(chunks, Chunk(b"", no_rows, no_rows, [])))
+    yield from map(columns.table, chunks)
 
 
 class _Columns:
@@ -86,6 +47,7 @@ class _Columns:
         self, name: str, layout: Layout, settings: FormatSettings, reader: Reader | None
     ) -> None:
         self._source = Source(file=name)
+        self._wanted = reader.wanted if reader else None
         self._separator = layout.separator
         self._width = layout.width
         header = Counter(layout.names.values())
@@ -114,7 +76,7 @@ class _Columns:
             frame = frame.with_columns(self._numbers(alike, mark, refused))
         frame = frame[list(self._names)]
         frame.columns = list(self._names.values())
-        table = table_from_frame(frame, self._source)
+        table = table_from_frame(frame, self._source, wanted=self._wanted)
         table.positions, table.rejects = chunk.rows, chunk.rejects
         for at, cell in refused.items():
             detail = f"on line {chunk.lines[at]}, {ambiguous(cell)}"

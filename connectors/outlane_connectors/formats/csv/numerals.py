@@ -5,39 +5,48 @@ value that depends on it is refused.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import islice
 from typing import Literal, TypeAlias
 
 import polars as pl
 
+from outlane.fields.values import MISSING_WORDS
+
 Mark: TypeAlias = Literal["point", "comma"] | None
+
+# How many of a column's cells have a say in what it is.
+VOTES = 21
 
 _SPACES = " '’\u00a0\u202f"
 
 
 def _numeral(decimal: str, thousands: str) -> str:
+    """A pattern that Python and polars read alike."""
     grouped = rf"[1-9][0-9]{{0,2}}(?:[{thousands}{_SPACES}][0-9]{{3}})+"
     digits = rf"(?:{grouped}|[0-9]+)(?:[{decimal}][0-9]+)?|[{decimal}][0-9]+"
     return rf"^[-+−]?(?:{digits})(?:[eE][-+]?[0-9]+)?$"
 
 
 _WITH_POINT, _WITH_COMMA = _numeral(".", ","), _numeral(",", ".")
-_is_point, _is_comma = re.compile(_WITH_POINT).match, re.compile(_WITH_COMMA).match
-_ADDRESS = re.compile(r"\d+\.\d+\.\d+\.\d+$")
+_has_point, _has_comma = re.compile(_WITH_POINT).match, re.compile(_WITH_COMMA).match
 
 
 def is_numeral(cell: str) -> bool:
-    return bool(_is_point(cell) or (_is_comma(cell) and not _ADDRESS.match(cell)))
+    """Three points make an IP address sooner than a billion."""
+    return bool(_has_point(cell) or (_has_comma(cell) and cell.count(".") != 3))
 
 
-def find_marks(columns: Sequence[Sequence[str]], separator: str) -> list[Mark]:
-    """Each column's own mark, or else the one on which the others agree."""
-    shown = [_shown_mark(column) for column in columns]
-    marks = set(shown) - {None}
+def find_marks(
+    columns: Mapping[int, Sequence[str]], separator: str, given: Mark
+) -> dict[int, Mark]:
+    """For each column that may hold numbers: its own mark, or else that of all the others."""
+    shown = {at: given or _shown(cells) for at, cells in columns.items() if _may_be_numbers(cells)}
+    marks = set(shown.values()) - {None}
     if separator == "," and "point" in marks:  # Beside points, a quoted "1,2" is a list.
-        return ["point"] * len(columns)
+        return dict.fromkeys(shown, "point")
     common = marks.pop() if len(marks) == 1 else None
-    return [mark or common for mark in shown]
+    return {at: mark or common for at, mark in shown.items()}
 
 
 def doubtful(separator: str) -> str:
@@ -46,28 +55,29 @@ def doubtful(separator: str) -> str:
     return rf"^[-+−]?[1-9][0-9]{{0,2}}{mark}[0-9]{{3}}$"
 
 
+def ambiguous(cell: str) -> str:
+    return f"{cell!r} could have decimals or thousands; give --decimal point or --decimal comma"
+
+
 def respell(cells: pl.Series, mark: Mark) -> pl.Series:
     """Numerals as Python writes them, and all else as it was."""
-    plain = pl.first().str.replace_all(f"[,{_SPACES}]", "")
-    with_commas = (
-        pl.first().str.replace_all(f"[.{_SPACES}]", "").str.replace(",", ".", literal=True)
-    )
-    is_point, is_comma = pl.first().str.contains(_WITH_POINT), pl.first().str.contains(_WITH_COMMA)
-    if mark == "comma":
-        chosen = pl.when(is_comma).then(with_commas)
-    elif mark == "point":
-        chosen = pl.when(is_point).then(plain)
-    else:
-        chosen = pl.when(is_point).then(plain).when(is_comma).then(with_commas)  # type: ignore[assignment]
-    return cells.to_frame().select(chosen.otherwise(pl.first())).to_series()
+    cell = result = pl.first()
+    if mark != "point":
+        plain = cell.str.replace_all(f"[.{_SPACES}]", "").str.replace(",", ".", literal=True)
+        result = pl.when(cell.str.contains(_WITH_COMMA)).then(plain).otherwise(result)
+    if mark != "comma":
+        plain = cell.str.replace_all(f"[,{_SPACES}]", "")
+        result = pl.when(cell.str.contains(_WITH_POINT)).then(plain).otherwise(result)
+    return cells.to_frame().select(result).to_series()
 
 
-def _shown_mark(column: Sequence[str]) -> Mark:
-    """The mark of the first cells that can be read only one way, by majority."""
-    votes = 0
-    for cell in column:
-        if not cell.isdigit():
-            votes += bool(_is_point(cell)) - bool(_is_comma(cell))
-            if abs(votes) == 5:
-                break
-    return "point" if votes > 0 else "comma" if votes < 0 else None
+def _may_be_numbers(cells: Sequence[str]) -> bool:
+    present = list(islice((cell for cell in cells if cell.lower() not in MISSING_WORDS), VOTES))
+    return 2 * sum(map(is_numeral, present)) >= len(present)
+
+
+def _shown(cells: Sequence[str]) -> Mark:
+    """The mark of most of the first cells that can be read only one way."""
+    votes = (bool(_has_point(c)) - bool(_has_comma(c)) for c in cells if not c.isdigit())
+    balance = sum(islice(filter(None, votes), VOTES))
+    return "point" if balance > 0 else "comma" if balance < 0 else None

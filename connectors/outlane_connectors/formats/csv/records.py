@@ -17,14 +17,14 @@ from outlane.arrays import Ints
 from outlane.compiled import kernel
 from outlane.fields.frames import SLICE_CELLS
 from outlane.fields.source import Reject
-from outlane_connectors.formats.csv.layout import Layout
+from outlane_connectors.formats.csv.layout import TOTAL, Layout
 from outlane_connectors.formats.errors import MAX_RECORD, UnreadableError, too_large
 from outlane_connectors.formats.text import Block
 
 NEWLINE, SPACE, QUOTE = b'\n "'
 IRREGULAR, UNFINISHED = -1, -2
 
-_TOTAL = re.compile(rb"[^\w\n]*(grand )?(totals?|sum|summe)\W*[,;\t|]", re.IGNORECASE)
+_TOTAL = re.compile(rf"{TOTAL}\W*[,;\t|]".encode())
 
 
 class Chunk(NamedTuple):

@@ -1,0 +1,131 @@
+"""Messages are written by Confluent's serializer, so the framing is not our own idea of it."""
+
+import pytest
+from confluent_kafka.schema_registry import topic_subject_name_strategy
+from confluent_kafka.schema_registry.protobuf import ProtobufSerializer
+from confluent_kafka.serialization import SerializationContext
+from google.protobuf import descriptor_pool, message_factory, text_format
+from google.protobuf.descriptor_pb2 import FileDescriptorProto
+from hypothesis import given
+from hypothesis import strategies as st
+
+from outlane.fields.source import Reason
+from outlane_connectors.formats.messages import Decoder
+from outlane_connectors.formats.settings import FormatSettings
+from tests.support.reading import decode, reader_of, rows_of, seeded
+
+LOAD = """
+name: "load.proto" package: "plant" syntax: "proto3"
+message_type { name: "Load" field { name: "cpu" number: 1 type: TYPE_DOUBLE } }
+"""
+READING = """
+name: "reading.proto" package: "plant" syntax: "proto3"
+dependency: ["load.proto", "google/protobuf/timestamp.proto", "google/protobuf/wrappers.proto"]
+enum_type { name: "Proto" value { name: "tcp" number: 0 } value { name: "udp" number: 1 } }
+message_type {
+  name: "Reading"
+  field { name: "temp" number: 1 type: TYPE_DOUBLE }
+  field { name: "spare" number: 2 type: TYPE_INT64 proto3_optional: true oneof_index: 0 }
+  field { name: "hops" number: 3 type: TYPE_INT32 label: LABEL_REPEATED }
+  field { name: "load" number: 4 type_name: ".plant.Load" }
+  field { name: "tags" number: 5 type_name: ".plant.Reading.TagsEntry" label: LABEL_REPEATED }
+  field { name: "boxed" number: 6 type_name: ".google.protobuf.DoubleValue" }
+  field { name: "proto" number: 7 type_name: ".plant.Proto" }
+  field { name: "at" number: 8 type_name: ".google.protobuf.Timestamp" }
+  field { name: "next" number: 9 type_name: ".plant.Reading" }
+  oneof_decl { name: "_spare" }
+  nested_type {
+    name: "TagsEntry" options { map_entry: true }
+    field { name: "key" number: 1 type: TYPE_STRING }
+    field { name: "value" number: 2 type: TYPE_DOUBLE }
+  }
+}
+message_type {
+  name: "Other"
+  nested_type {
+    name: "Inner"
+    field { name: "proto" number: 1 type: TYPE_STRING }
+    field { name: "temp" number: 2 type: TYPE_SINT32 }
+  }
+}
+"""
+READER = reader_of("temp spare? hops? load.cpu? tags.a? boxed?", "proto", time="at")
+
+
+@pytest.fixture
+def write(registry):
+    pool = descriptor_pool.DescriptorPool()
+    for name in ("timestamp", "wrappers"):
+        known = descriptor_pool.Default().FindFileByName(f"google/protobuf/{name}.proto")
+        pool.AddSerializedFile(known.serialized_pb)
+    for text in (LOAD, READING):
+        pool.Add(text_format.Parse(text, FileDescriptorProto()))
+
+    def serialize(name="Reading", **fields):
+        kind = message_factory.GetMessageClass(pool.FindMessageTypeByName(f"plant.{name}"))
+        options = {"subject.name.strategy": topic_subject_name_strategy}
+        serializer = ProtobufSerializer(kind, registry.client(), options)
+        return serializer(kind(**fields), SerializationContext("readings", "value"))
+
+    return serialize
+
+
+@pytest.fixture
+def decoder(registry):
+    return Decoder(FormatSettings(registry=registry.url), READER)
+
+
+def test_every_kind_of_field(write, decoder):
+    message = write(
+        temp=20.5,
+        spare=0,
+        hops=[4, 5, 6],
+        load={"cpu": 0.5},
+        tags={"a": 2},
+        boxed={"value": 0},
+        proto="udp",
+        at={"seconds": 1767225600, "nanos": 250_000_000},
+    )
+    row = [20.5, 0, 3, 0.5, 2, 0, "udp", 1767225600.25]
+    assert rows_of(decode(decoder, READER, [message])) == {0: row}
+
+
+def test_a_field_that_was_not_sent_is_zero_unless_it_can_tell(write, decoder):
+    batch = decode(decoder, READER, [write(temp=0.0), write(load={})])
+    assert rows_of(batch) == {
+        0: [0, None, 0, None, None, None, "tcp", None],
+        1: [0, None, 0, 0, None, None, "tcp", None],
+    }
+
+
+def test_the_payload_names_its_message_and_fields_go_by_name(write, decoder):
+    batch = decode(decoder, READER, [write("Other.Inner", temp=-4, proto="udp"), write(proto=9)])
+    assert [(row[0], row[-2]) for row in rows_of(batch).values()] == [(-4, "udp"), (0, "9")]
+
+
+def test_a_message_cut_inside_a_field_or_of_no_known_type_is_rejected(write, decoder):
+    whole = write(temp=20.5)
+    cut = [whole[:end] for end in range(5, len(whole)) if end != 6]
+    batch = decode(decoder, READER, [*cut, whole[:5] + b"\2\x08", whole[:5] + b"\2\1"])
+    assert len(batch) == 0
+    assert {reject.reason for reject in batch.rejects} == {Reason.BROKEN}
+
+
+def test_a_chain_of_messages_may_not_pass_the_limit_on_depth(write, decoder):
+    chain = {}
+    for _ in range(63):
+        chain = {"next": chain}
+    (reject,) = decode(decoder, READER, [write(next=chain)]).rejects
+    assert reject.reason == Reason.TOO_DEEP
+
+
+def test_no_payload_crashes(write, decoder):
+    frame = write()[:5]
+
+    @seeded(200)
+    @given(st.lists(st.lists(st.sampled_from(list(b'\0\1\2\x08\x09\x10"*2BJ\xff'))).map(bytes)))
+    def check(payloads):
+        batch = decode(decoder, READER, [frame + payload for payload in payloads])
+        assert len(batch) + len(batch.rejects) == len(payloads)
+
+    check()
