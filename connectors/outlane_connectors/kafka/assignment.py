@@ -1,11 +1,11 @@
 """What a consumer owns and how far it has read: the bookkeeping that both clients share."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from outlane_connectors.kafka.client import Assigned, Column, Event, Records, Revoked
+from outlane_connectors.kafka.client import Assigned, Column, Event, Handover, Records, Revoked
 
 
 class Getters(NamedTuple):
@@ -25,26 +25,53 @@ class Assignment:
     where to start can reach the caller, and a position never passes a record that did not.
     """
 
-    def __init__(self, getters: Getters) -> None:
+    def __init__(self, getters: Getters, handover: Handover) -> None:
         self.positions: dict[int, int] = {}
-        self.changes: list[Event] = []
+        self.handover = handover
         self._getters = getters
+        self._revoked: set[int] = set()
+        self._assigned: set[int] | None = None
+        self._failure: Exception | None = None
+
+    @property
+    def changed(self) -> bool:
+        return bool(self._revoked) or self._assigned is not None
 
     def assign(self, partitions: Iterable[Any]) -> None:
-        self.changes.append(Assigned(sorted(each.partition for each in partitions)))
+        self._assigned = {each.partition for each in partitions} | (self._assigned or set())
 
     def revoke(self, partitions: Iterable[Any]) -> None:
-        if numbers := sorted(each.partition for each in partitions):
-            self.changes.append(Revoked(numbers))
-        for number in numbers:
+        gone = {each.partition for each in partitions}
+        # The caller never hears of a partition that came and went within one poll.
+        unannounced = self._assigned or set()
+        self._revoked |= gone - unannounced
+        self._assigned = (unannounced - gone) or None
+        for number in gone:
             self.positions.pop(number, None)
+
+    def last_offsets(self) -> Mapping[int, int]:
+        """What the handover wants committed. Its failure must not break off the rebalance."""
+        try:
+            return self.handover() if self.positions else {}
+        except Exception as error:
+            self._failure = error
+            return {}
+
+    def check(self) -> None:
+        """Raise what a handover raised."""
+        failure, self._failure = self._failure, None
+        if failure:
+            raise failure
 
     def advance(self, partition: int, position: int) -> None:
         if partition in self.positions:
             self.positions[partition] = max(self.positions[partition], position)
 
     def deliver(self, messages: dict[int, list[Any]]) -> list[Event]:
-        events, self.changes = self.changes, []
+        events: list[Event] = [Revoked(sorted(self._revoked))] if self._revoked else []
+        if self._assigned is not None:
+            events.append(Assigned(sorted(self._assigned)))
+        self._revoked, self._assigned = set(), None
         for partition, some in messages.items():
             if partition in self.positions:
                 events.append(records := self._records(partition, some))

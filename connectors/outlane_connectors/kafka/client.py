@@ -68,7 +68,8 @@ class Revoked:
 Event: TypeAlias = Assigned | Revoked | Records
 
 # Called within `poll`, before an orderly rebalance takes the partitions: the last chance to flush.
-# Returns the offsets to commit, and must not call the consumer's `commit` itself.
+# Returns the offsets to commit, and must not call the consumer's `commit` itself. What it raises
+# comes out of the next `poll`.
 Handover: TypeAlias = Callable[[], Mapping[int, int]]
 
 
@@ -96,7 +97,7 @@ class Consumer(Protocol):
     """Reads the committed records of one topic. It never commits or moves by itself."""
 
     def poll(self, limit: int, timeout: float) -> list[Event]:
-        """Changes of assignment in order, then up to `limit` records, one `Records` a partition.
+        """Any `Revoked`, any `Assigned`, then up to `limit` records, one `Records` a partition.
 
         Returns as soon as anything is in hand, and says nothing of brokers that are away. Raises
         `LostOffsetError` if the next offset of a partition is no longer kept.

@@ -33,9 +33,9 @@ _GETTERS = Getters(Message.offset, Message.value, Message.key, lambda each: each
 
 class ConfluentConsumer:
     def __init__(self, link: Connection, topic: str, group: str | None, handover: Handover):
-        self._link, self._topic, self._group, self._handover = link, topic, group, handover
+        self._link, self._topic, self._group = link, topic, group
         self._reading = f"read the topic {topic}" + (f" in the group {group}" if group else "")
-        self._assignment = Assignment(_GETTERS)
+        self._assignment = Assignment(_GETTERS, handover)
         classic = link.options.get("group.protocol", "classic") == "classic"
         strategy = link.options.get("partition.assignment.strategy", "")
         self._eager = classic and "cooperative" not in strategy
@@ -53,13 +53,14 @@ class ConfluentConsumer:
 
     def _on_revoke(self, _: library.Consumer, partitions: list[TopicPartition]) -> None:
         with suppress(PassingError, RebalanceError):
-            self.commit(self._handover())
+            self.commit(self._assignment.last_offsets())
         self._assignment.revoke(partitions)
 
     def _on_lost(self, _: library.Consumer, partitions: list[TopicPartition]) -> None:
         self._assignment.revoke(partitions)
 
     def poll(self, limit: int, timeout: float) -> list[Event]:
+        self._assignment.check()
         with self._link.trying(self._reading):
             messages = self._fetch(limit, timeout)
         self._link.check()
@@ -78,7 +79,7 @@ class ConfluentConsumer:
     def _fetch(self, limit: int, timeout: float) -> list[Message]:
         # With a timeout, `consume` waits for its full number; so wait for one record only.
         messages = self.handle.consume(limit, 0)
-        if messages or self._assignment.changes or (first := self.handle.poll(timeout)) is None:
+        if messages or self._assignment.changed or (first := self.handle.poll(timeout)) is None:
             return messages
         return [first, *self.handle.consume(limit - 1, 0)]
 
@@ -138,7 +139,7 @@ class ConfluentConsumer:
                 _checked(self.handle.commit(offsets=self.offsets(offsets), asynchronous=False))
 
     def close(self) -> None:
-        self._handover = dict
+        self._assignment.handover = dict
         with suppress(KafkaException):
             self.handle.close()
 

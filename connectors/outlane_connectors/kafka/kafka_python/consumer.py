@@ -32,11 +32,10 @@ class KafkaPythonConsumer(library.AsyncConsumerRebalanceListener):  # type: igno
     """The rebalance methods run on the library's thread, but only while ours waits in `poll`."""
 
     def __init__(self, link: Connection, topic: str, group: str | None, handover: Handover):
-        self._link, self._topic, self._group, self._handover = link, topic, group, handover
+        self._link, self._topic, self._group = link, topic, group
         self._reading = f"read the topic {topic}" + (f" in the group {group}" if group else "")
-        self._assignment = Assignment(_GETTERS)
+        self._assignment = Assignment(_GETTERS, handover)
         self._joining = False
-        self._handover_failure: Exception | None = None
 
     @cached_property
     def _handle(self) -> Any:
@@ -56,13 +55,9 @@ class KafkaPythonConsumer(library.AsyncConsumerRebalanceListener):  # type: igno
         self._joining = False
 
     async def on_partitions_revoked(self, partitions: set[Any]) -> None:
-        try:
-            if partitions and (offsets := self._handover()):
+        if offsets := self._assignment.last_offsets():
+            with suppress(library_errors.KafkaError):  # The next owner then repeats some records.
                 await self._handle.commit_async(self._offsets(offsets))
-        except (library_errors.KafkaError, PassingError):
-            pass  # The next owner repeats some records.
-        except Exception as error:
-            self._handover_failure = error
         await self.on_partitions_lost(partitions)
 
     async def on_partitions_lost(self, partitions: set[Any]) -> None:
@@ -70,13 +65,12 @@ class KafkaPythonConsumer(library.AsyncConsumerRebalanceListener):  # type: igno
         self._joining = bool(partitions)
 
     def poll(self, limit: int, timeout: float) -> list[Event]:
+        self._assignment.check()
         fetched = self._fetch(limit, timeout)
         # A join that ends between two polls is thrown away, and the group starts over.
         deadline = time.monotonic() + self._link.timeout
         while self._joining and not fetched and time.monotonic() < deadline:
             fetched = self._fetch(limit, 0.05)
-        if self._handover_failure:
-            raise self._handover_failure
         events = self._assignment.deliver({each.partition: fetched[each] for each in fetched})
         with suppress(PassingError), self._link.trying(self._reading):
             for partition in self._assignment.positions:
@@ -138,7 +132,7 @@ class KafkaPythonConsumer(library.AsyncConsumerRebalanceListener):  # type: igno
             self._handle.commit(self._offsets(offsets), self._link.timeout_ms)
 
     def close(self) -> None:
-        self._handover = dict
+        self._assignment.handover = dict
         if handle := vars(self).get("_handle"):
             with suppress(library_errors.KafkaError):
                 handle.close(autocommit=False, timeout_ms=self._link.timeout_ms)
