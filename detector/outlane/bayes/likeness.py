@@ -13,9 +13,9 @@ _MOST_ROWS = 500  # of a class, to choose its examples from
 _NORMAL_EXAMPLES = 64
 # The squared distance that a differing category adds.
 _MISMATCH = 4.0
-# A class's tolerance covers this share of its rows, and lies between _TIGHTEST and 1.
-_COVERED = 0.9
-_TIGHTEST = 0.1
+# A class's tolerance covers this share of its rows with a margin, but is never over 1.
+_COVERED = 0.8
+_MARGIN = 0.15
 # With this many rows, a class's tolerance is halfway from 1 to what its rows suggest.
 _CONVINCING_ROWS = 10
 # Past this many times the usual gap, a far nearest example means another mode, not noise.
@@ -93,7 +93,7 @@ def _spread_out(distances: Singles, most: int, rng: np.random.Generator) -> list
 
 def _tolerance(distances: Singles, gaps: Floats) -> float:
     ratios = _least_ratios(np.ascontiguousarray(distances), gaps, np.zeros(len(gaps), np.int64), 1)
-    needed = np.quantile(ratios.clip(_TIGHTEST, 1), _COVERED)
+    needed = min(np.quantile(ratios.clip(max=1), _COVERED) + _MARGIN, 1)
     return float(1 - (1 - needed) * len(ratios) / (len(ratios) + _CONVINCING_ROWS))
 
 
