@@ -4,7 +4,7 @@ The loop adds to plain numbers once a batch, and they become samples only when t
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -47,13 +47,13 @@ DECLARED = {
     "records_total": Declared("Records read, be they scored, skipped or dead letters."),
     "alerts_total": Declared("Alerts published.", ("action",)),
     "dead_letters_total": Declared("Records that could not be read.", ("reason",)),
-    "skipped_total": Declared("Tombstones, and records left out by --where.", ("reason",)),
+    "skipped_total": Declared("Tombstones, deletes and records left out by --where.", ("reason",)),
     "missing_values_total": Declared("Records scored without a field.", ("field",)),
     "cluster_records_total": Declared("Records assigned to each cluster.", ("cluster",)),
     "incident_messages_total": Declared("Openings, updates and endings of incidents published."),
     "cut_messages_total": Declared("Times that a message was cut to fit its topic."),
     "replayed_records_total": Declared("Records read again, silently, to rebuild state."),
-    "key_evictions_total": Declared("Keys whose context was dropped to make room."),
+    "key_evictions_total": Declared("Keys whose context was dropped to make room.", ("partition",)),
     "snapshots_total": Declared("Snapshots written to the state topic."),
     "rewinds_total": Declared("Returns to the committed offsets after an aborted transaction."),
     "reloads_total": Declared("Reloads of the model and costs.", ("result",)),
@@ -107,9 +107,10 @@ class Histogram:
 
 
 class Metrics(Collector):
-    """One daemon's metrics, in a registry of its own."""
+    """One daemon's metrics, in a registry of its own. `live` is read afresh at each scrape."""
 
-    def __init__(self) -> None:
+    def __init__(self, live: Callable[[], Mapping[Series, float]] = dict) -> None:
+        self._live = live
         self.score = Histogram("Anomaly scores.", SCORE_BUCKETS)
         self.p_value = Histogram("P-values, uniform on normal records.", P_VALUE_BUCKETS)
         self.batch_seconds = Histogram("Time from decoding to publishing.", SECONDS_BUCKETS)
@@ -119,7 +120,7 @@ class Metrics(Collector):
             if name.endswith("_total") and not declared.labels:
                 self.add(name, 0)
         self.expect("dead_letters_total", Reason)
-        self.expect("skipped_total", ("tombstone", "where"))
+        self.expect("skipped_total", ("tombstone", "delete", "where"))
         self.expect("reloads_total", ("applied", "refused"))
         self.registry = CollectorRegistry()
         self.registry.register(self)
@@ -128,10 +129,10 @@ class Metrics(Collector):
     def add(self, name: str, amount: int = 1, *labels: object) -> None:
         self._counters[name, *labels] += amount
 
-    def add_each(self, name: str, labels: Iterable[object], amounts: Iterable[int]) -> None:
-        for label, amount in zip(labels, amounts, strict=False):
-            if amount:
-                self._counters[name, label] += amount
+    def add_each(self, name: str, amounts: Mapping[Any, int]) -> None:
+        """Add to several series of a counter, by the value of its one label."""
+        for label, amount in amounts.items():
+            self._counters[name, label] += amount
 
     def expect(self, name: str, labels: Iterable[object]) -> None:
         """Start series at 0, since Prometheus sees no increase in a series' first sample."""
@@ -147,7 +148,7 @@ class Metrics(Collector):
 
     def collect(self) -> Iterator[Metric]:
         families = {name: _family(name, declared) for name, declared in DECLARED.items()}
-        for (name, *values), value in {**self._counters, **self._gauges}.items():
+        for (name, *values), value in {**self._counters, **self._gauges, **self._live()}.items():
             labels = dict(zip(DECLARED[name].labels, map(str, values), strict=True))
             families[name].add_sample(f"outlane_{name}", labels, value)
         yield from families.values()

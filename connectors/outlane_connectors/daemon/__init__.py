@@ -1,0 +1,1 @@
+"""The daemon behind `outlane run`. Start reading at `loop.py`."""

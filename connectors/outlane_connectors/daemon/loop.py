@@ -1,0 +1,188 @@
+"""The daemon's loop: poll, decode, decide, publish, checkpoint, count."""
+
+import logging
+import time
+from collections.abc import Mapping
+from functools import partial
+
+from outlane.errors import InputError
+from outlane.verdicts import Verdicts
+from outlane_connectors.daemon import messages
+from outlane_connectors.daemon.checkpoint import Checkpoint
+from outlane_connectors.daemon.health import StoppedError
+from outlane_connectors.daemon.holdings import Holdings
+from outlane_connectors.daemon.monitor import Monitor
+from outlane_connectors.daemon.outbox import Outbox
+from outlane_connectors.daemon.partition import Partition
+from outlane_connectors.daemon.serving import Reloader
+from outlane_connectors.daemon.settings import DaemonSettings
+from outlane_connectors.daemon.state import StateTopic
+from outlane_connectors.formats.errors import RegistryUnavailableError
+from outlane_connectors.kafka.client import Assigned, Client, Records, Revoked
+from outlane_connectors.kafka.errors import AbortedError, PassingError, RebalanceError
+
+log = logging.getLogger(__name__)
+
+BATCH = 10_000
+POLL_SECONDS = 0.05
+UPKEEP_SECONDS = 1.0
+
+_CONTACT = "reaching Kafka"
+
+
+class Loop:
+    """Recovers in one of two ways. What failed for now is tried again. If what was published may
+    be gone, every partition goes back to its committed offset, as it would after a crash.
+    """
+
+    def __init__(
+        self,
+        client: Client,
+        outbox: Outbox,
+        settings: DaemonSettings,
+        reloader: Reloader,
+        monitor: Monitor,
+    ) -> None:
+        self._client, self._outbox, self._settings = client, outbox, settings
+        self._reloader, self._monitor, self._health = reloader, monitor, monitor.health
+        self._topics, self._group = settings.topics, settings.group_name
+        count = self._health.persist(_CONTACT, lambda: client.partitions(settings.topic))
+        if count is None:
+            raise InputError(f"Kafka has no topic {settings.topic}; create it, or check --topic.")
+        state = self._ensure_topics()
+        self._consumer = client.consumer(settings.topic, self._group, self._hand_over)
+        self._holdings = Holdings(self._consumer, settings, count)
+        self._checkpoint = Checkpoint(self._consumer, outbox, state, monitor.metrics)
+        self._kept_up_at = 0.0
+
+    def run(self) -> None:
+        """Until told to stop, or with `exit_at_end` until the end is committed."""
+        while not (self._health.stopping or (self._at_end() and self._holdings.all_committed())):
+            try:
+                self._step()
+            except RebalanceError:
+                pass  # The next polls tell what is still ours.
+            except AbortedError as error:
+                self._rewind(error)
+        self._checkpoint.take(self._holdings, snapshot_seconds=0)
+
+    def close(self) -> None:
+        self._consumer.close()
+
+    def _step(self) -> None:
+        with self._health.attempt("polling"):
+            self._poll()
+        with self._health.attempt("taking up partitions"):
+            if self._holdings.waiting:
+                self._take_up()
+        now = time.monotonic()
+        if now - self._kept_up_at >= UPKEEP_SECONDS:
+            self._kept_up_at = now
+            self._keep_up()
+        elif self._at_end() or self._checkpoint.is_due():
+            self._commit()
+
+    def _poll(self) -> None:
+        for event in self._consumer.poll(BATCH, POLL_SECONDS):
+            match event:
+                case Records() if partition := self._holdings.get(event.partition):
+                    with self._health.attempt(_reading(event.partition)):
+                        self._process(partition, event)
+                case Assigned(numbers):
+                    log.info("Assigned partitions %s.", numbers)
+                    self._holdings.assign(numbers)
+                case Revoked(numbers):
+                    self._outbox.abort()
+                    self._holdings.revoke(numbers)
+                    self._health.forget(map(_reading, numbers))
+        self._holdings.follow()
+
+    def _process(self, partition: Partition, records: Records) -> None:
+        if published := int(records.offsets.searchsorted(partition.committed)):
+            self._decide(partition, records.rows(slice(published)))
+            self._monitor.metrics.add("replayed_records_total", published)
+            records = records.rows(slice(published, None))
+        if records.values:
+            start = time.perf_counter()
+            verdicts = self._decide(partition, records)
+            self._publish(verdicts, records)
+            self._monitor.count(verdicts, time.perf_counter() - start)
+
+    def _decide(self, partition: Partition, records: Records) -> Verdicts:
+        try:
+            batch = self._reloader.serving.decode(partition.source, records)
+        except RegistryUnavailableError as error:
+            again = partial(self._consumer.seek, partition.number, int(records.offsets[0]))
+            self._health.persist(_CONTACT, again)
+            raise PassingError(str(error)) from None
+        return partition.advance(batch, int(records.offsets[-1]) + 1)
+
+    def _publish(self, verdicts: Verdicts, records: Records) -> None:
+        topics, group, send = self._topics, self._group, self._outbox.send
+        for incident in verdicts.incidents:
+            incident.group = group
+        send(messages.as_json(topics.alerts, verdicts.messages(group=group)))
+        send(messages.as_json(topics.incidents, verdicts.incidents))
+        send(messages.dead_letters(topics.dead_letters, group, verdicts.batch, records))
+
+    def _take_up(self) -> None:
+        """A new partition's start is committed and saved first, so that there is a way back."""
+        opened = self._holdings.open(self._reloader.serving, self._checkpoint.state)
+        self._checkpoint.take([*self._holdings, *opened], self._settings.snapshot_seconds)
+        self._holdings.start(opened)
+
+    def _keep_up(self) -> None:
+        if self._reloader.is_due():
+            self._reload()
+        self._holdings.read_ends()
+        self._monitor.refresh(list(self._holdings), self._reloader.failed)
+        self._commit()
+
+    def _commit(self) -> None:
+        """Makes a round trip even with nothing to commit, since a poll hides a lost cluster."""
+        with self._health.attempt(_CONTACT):
+            moved = self._checkpoint.take(self._holdings, self._settings.snapshot_seconds)
+            if not (moved or self._client.partitions(self._topics.input)):
+                raise PassingError(f"The topic {self._topics.input} is gone.")
+            if moved or self._holdings.keeping_up():
+                self._health.progress()
+
+    def _reload(self) -> None:
+        self._reloader.reload()
+        self._monitor.metrics.add(
+            "reloads_total", 1, "refused" if self._reloader.failed else "applied"
+        )
+        if not self._reloader.failed:
+            self._holdings.swap(self._reloader.serving)
+            self._monitor.follow(self._reloader.serving)
+            self._checkpoint.state = self._ensure_topics()
+
+    def _ensure_topics(self) -> StateTopic | None:
+        topics, serving, ensure = self._topics, self._reloader.serving, self._outbox.ensure
+        ensure(topics.alerts)
+        ensure(topics.dead_letters)
+        if serving.settings.incidents:
+            ensure(topics.incidents)
+        if serving.stateful:
+            return StateTopic(self._client, topics.state, ensure(topics.state))
+        return None
+
+    def _hand_over(self) -> Mapping[int, int]:
+        try:
+            return self._checkpoint.hand_over(self._holdings)
+        except (AbortedError, StoppedError) as error:
+            self._rewind(error)
+            return {}
+
+    def _rewind(self, cause: Exception) -> None:
+        log.warning("Going back to the committed offsets. %s", cause)
+        self._monitor.metrics.add("rewinds_total")
+        self._outbox.abort()
+        self._holdings.rewind()
+
+    def _at_end(self) -> bool:
+        return self._settings.exit_at_end and self._holdings.at_end()
+
+
+def _reading(partition: int) -> str:
+    return f"decoding partition {partition}"

@@ -1,0 +1,156 @@
+"""Delivery: all that the daemon publishes goes through here, and so does every commit."""
+
+import logging
+import uuid
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from functools import partial
+
+from outlane.errors import InputError
+from outlane_connectors.daemon import messages
+from outlane_connectors.daemon.health import Health
+from outlane_connectors.daemon.settings import DaemonSettings
+from outlane_connectors.kafka.client import Client, Consumer, Outgoing, Undelivered
+from outlane_connectors.kafka.errors import AbortedError, PassingError
+from outlane_connectors.metrics import Metrics
+
+log = logging.getLogger(__name__)
+
+_TASK = "publishing"
+
+
+class Outbox:
+    """Delivers at least once: offsets are committed only after all messages are acknowledged.
+
+    Each method waits for as long as the cluster is away, and may raise `AbortedError` or
+    `StoppedError`. A topic's size limit is learned from its refusals, so it takes no admin right.
+    """
+
+    #: Seconds for which a message may wait for its commit.
+    commit_seconds = 1.0
+
+    def __init__(
+        self, client: Client, settings: DaemonSettings, health: Health, metrics: Metrics
+    ) -> None:
+        self.uncommitted = False
+        self._client, self._health, self._metrics = client, health, metrics
+        self._topics = settings.topics
+        self._room: dict[str, int] = {}  # bytes to a batch, for the topics that have refused one
+        self._queued: Counter[str] = Counter()  # bytes for those topics since the last flush
+        self._open(settings.group_name)
+
+    def _open(self, group: str) -> None:
+        self._producer = self._client.producer()
+
+    def ensure(self, topic: str) -> int:
+        """Create the topic, with as many partitions as the input, unless it exists."""
+        return self._health.persist(_TASK, partial(self._ensure, topic))
+
+    def _ensure(self, topic: str) -> int:
+        if count := self._client.partitions(topic):
+            return count
+        log.info("Creating the topic %s.", topic)
+        count = self._client.partitions(self._topics.input) or 1
+        self._client.create_topic(topic, count, compacted=topic == self._topics.state)
+        return count
+
+    def send(self, outgoing: Iterable[Outgoing]) -> None:
+        for message in outgoing:
+            if message.topic in self._room:
+                message = self._make_room(message)
+            self.uncommitted = True
+            self._health.persist(_TASK, partial(self._producer.send, message))
+
+    def flush(self) -> None:
+        """Return once Kafka has acknowledged all that was sent."""
+        self._health.persist("delivering", self._flush)
+        self._queued.clear()
+
+    def commit(self, consumer: Consumer, offsets: Mapping[int, int]) -> None:
+        """Raises `PassingError` or `RebalanceError` if the offsets must wait for the next call."""
+        self.flush()
+        if offsets:
+            consumer.commit(offsets)
+        self.uncommitted = False
+
+    def hand_over(self, consumer: Consumer, offsets: Mapping[int, int]) -> Mapping[int, int]:
+        """`commit` for the middle of a rebalance. Returns what is left for the client to commit."""
+        self.flush()
+        return offsets
+
+    def abort(self) -> None:
+        """Withdraw what has not been committed, if that can be done."""
+
+    def close(self) -> None:
+        self._producer.close()
+
+    def _flush(self) -> None:
+        while undelivered := self._producer.flush():
+            self._queued.clear()
+            self._shrink([message for message, too_large in undelivered if too_large])
+            missed = {message.topic for message, too_large in undelivered if not too_large}
+            for topic in missed:
+                self.ensure(topic)
+            self._resend(undelivered)
+            if missed:
+                raise PassingError(f"Some messages did not reach {', '.join(sorted(missed))}.")
+
+    def _resend(self, undelivered: list[Undelivered]) -> None:
+        self.send(message for message, _ in undelivered)
+
+    def _shrink(self, refused: list[Outgoing]) -> None:
+        for topic in {message.topic for message in refused}:
+            size = sum(messages.size(message) for message in refused if message.topic == topic)
+            self._room[topic] = room = min(size, self._room.get(topic, size)) // 2
+            log.warning("A batch was too large for %s; keeping to %d bytes.", topic, room)
+
+    def _make_room(self, message: Outgoing) -> Outgoing:
+        topic, room = message.topic, self._room[message.topic]
+        if messages.size(message) > room:
+            message = self._cut(message, room)
+        if self._queued[topic] + messages.size(message) > room:
+            self.flush()
+        self._queued[topic] += messages.size(message)
+        return message
+
+    def _cut(self, message: Outgoing, room: int) -> Outgoing:
+        if message.topic == self._topics.dead_letters:
+            message = messages.cut_letter(message, room)
+        elif message.topic != self._topics.state:
+            message = messages.cut_json(message, room)
+        if (size := messages.size(message)) > 2 * room:
+            raise InputError(
+                f"The topic {message.topic} refuses a message of {size:,} bytes, which cannot be "
+                "cut further; raise its max.message.bytes."
+            )
+        self._metrics.add("cut_messages_total")
+        return message
+
+
+class TransactionalOutbox(Outbox):
+    """Delivers exactly once: messages and offsets are committed together, or not at all."""
+
+    commit_seconds = 0.1
+
+    def _open(self, group: str) -> None:
+        # The group's generation fences a daemon that was evicted, so the name need not.
+        self._transactions = self._client.transactional_producer(f"{group}.{uuid.uuid4().hex}")
+        self._producer = self._transactions
+
+    def commit(self, consumer: Consumer, offsets: Mapping[int, int]) -> None:
+        if offsets or self.uncommitted:
+            self.flush()
+            self._health.persist(_TASK, partial(self._transactions.commit, consumer, offsets))
+        self.uncommitted = False
+
+    def hand_over(self, consumer: Consumer, offsets: Mapping[int, int]) -> Mapping[int, int]:
+        self.commit(consumer, offsets)
+        return {}
+
+    def abort(self) -> None:
+        if self.uncommitted:
+            self._transactions.abort()
+        self.uncommitted = False
+
+    def _resend(self, undelivered: list[Undelivered]) -> None:
+        raise AbortedError("A transaction lost some of its messages.")

@@ -1,0 +1,104 @@
+"""The model and costs that the daemon serves, and their reload."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from outlane import model_file
+from outlane.bayes.costs import Costs
+from outlane.errors import InputError
+from outlane.fields.batch import Batch
+from outlane.fields.columns import Cells
+from outlane.fields.reader import Reader
+from outlane.fields.schema import Schema
+from outlane.fields.source import Source
+from outlane.stream.settings import StreamSettings
+from outlane.stream.stream import Stream
+from outlane_connectors.formats.messages import Decoder
+from outlane_connectors.formats.settings import FormatSettings
+from outlane_connectors.kafka.client import Records
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The files to serve, and the choices that outlast a change in them."""
+
+    model: Path
+    costs: Path | None = None
+    false_alarm_rate: float | None = None
+    stream: StreamSettings = field(default_factory=StreamSettings)
+    formats: FormatSettings = field(default_factory=FormatSettings)
+    reader: Callable[[Schema], Reader] = Reader
+
+
+class Serving:
+    """A recipe's files as they were at one moment, checked and compiled."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        self.settings = recipe.stream
+        self.model = model_file.load(recipe.model)
+        costs = Costs.load(recipe.costs) if recipe.costs else None
+        self.policy = self.model.policy(recipe.false_alarm_rate, costs)
+        self.reader = recipe.reader(self.model.schema)
+        self._decoder = Decoder(recipe.formats, self.reader)
+        trial = self.stream()
+        self.stateful = trial.stateful
+        _compile(trial, self.model.schema)
+
+    def stream(self, share: float = 1.0) -> Stream:
+        return Stream(self.model, self.policy, self.settings, share)
+
+    def decode(self, source: Source, records: Records) -> Batch:
+        _, offsets, values, keys, timestamps = records
+        return self.reader.read(self._decoder.decode(source, offsets, values, keys, timestamps))
+
+
+def _compile(stream: Stream, schema: Schema) -> None:
+    """Judge and explain a made-up record, so that no real one waits for the compiler."""
+    row, blank = np.arange(1), Cells.repeat("", 1)
+    numbers = np.full((1, len(schema.numbers)), np.inf)
+    codes = np.zeros((1, len(schema.categories)), np.int32)
+    keys, spellings = blank if schema.key else None, [blank] * len(schema.categories)
+    stream.advance(Batch(Source(), row, numbers, codes, keys, np.zeros(1), spellings)).causes(row)
+
+
+class Reloader:
+    """Holds what is being served, and replaces it when asked to or when its files change."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        self.requested = False
+        self.failed = False
+        self._recipe = recipe
+        self._loaded = self._seen = self._stamps()
+        self.serving = Serving(recipe)
+
+    def is_due(self) -> bool:
+        """A change counts once two calls see the same, since half a cost file can be valid."""
+        before, self._seen = self._seen, self._stamps()
+        return self.requested or before == self._seen != self._loaded
+
+    def reload(self) -> None:
+        """If the files are refused, `failed` is set and the old ones keep serving."""
+        self.requested, self._loaded = False, self._stamps()
+        try:
+            self.serving, self.failed = Serving(self._recipe), False
+        except InputError as error:
+            log.error("Refused to reload; model %s keeps serving. %s", self.serving.model.id, error)
+            self.failed = True
+
+    def _stamps(self) -> list[tuple[int, ...]]:
+        return [_stamp(path) for path in (self._recipe.model, self._recipe.costs) if path]
+
+
+def _stamp(path: Path) -> tuple[int, ...]:
+    """Changes when the file is written or replaced, or when a link to it is moved."""
+    try:
+        status = path.stat()
+    except OSError:
+        return ()
+    return status.st_ino, status.st_size, status.st_ctime_ns

@@ -1,0 +1,1 @@
+from tests.support.daemon_fixtures import client, flow, model  # noqa: F401

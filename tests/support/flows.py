@@ -1,0 +1,159 @@
+"""A topic of seeded traffic, and what a daemon must publish for it."""
+
+import itertools
+import json
+import threading
+from collections import Counter, defaultdict
+from contextlib import contextmanager
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from outlane import model_file
+from outlane.fields.reader import Reader
+from outlane.fields.source import Source
+from outlane.stream.settings import StreamSettings
+from outlane.stream.stream import Stream
+from outlane_connectors.formats.messages import Decoder
+from outlane_connectors.formats.settings import FormatSettings
+from tests.support import hosts
+from tests.support.cluster import TIMEOUT
+from tests.support.programs import eventually
+
+BROKEN = b'{"host": "h1", "load": '
+_ROUND = 2000
+_AT_ONCE = 50_000
+
+
+def records(seed):
+    """Endless (host number, JSON). Each round has scattered outliers, a burst and broken records."""
+    rng = np.random.default_rng(seed)
+    for start in itertools.count(0, _ROUND):
+        frame = hosts.traffic(_ROUND, rng.integers(2**32))
+        frame = hosts.disturbed(frame, 200, 600, host=f"h{rng.integers(hosts.HOSTS)}")
+        outliers = pl.Series(20.0 * (rng.random(_ROUND) < 0.005))
+        frame = frame.with_columns(pl.col("ts") + start, pl.col("queue") + outliers)
+        lines = frame.write_ndjson().encode().splitlines()
+        lines[100::500] = [BROKEN] * len(lines[100::500])
+        yield from zip(frame["host"].str.slice(1).cast(int), lines, strict=True)
+
+
+class Flow:
+    """A new topic, in which each host keeps to one partition."""
+
+    def __init__(self, broker, partitions=2, seed=0, config=None):
+        self.broker, self.partitions = broker, partitions
+        self.topic = broker.topic(partitions)
+        self.group = f"outlane.{self.topic}"
+        self.sent = 0
+        self._records = records(seed)
+        self._failures = []
+        reports = {"delivery.report.only.error": True, "on_delivery": self._report}
+        self.producer = broker.producer(
+            {"reconnect.backoff.max.ms": 500} | reports | (config or {})
+        )
+
+    def _report(self, error, _):
+        self._failures.append(error)
+
+    def queue(self, count):
+        """Send the next records without waiting, even while the broker is down."""
+        for host, value in itertools.islice(self._records, count):
+            self.producer.produce(self.topic, value, None, host % self.partitions)
+        self.producer.poll(0)
+        self.sent += count
+
+    def send(self, count=0):
+        self.queue(count)
+        assert self.producer.flush(3 * TIMEOUT) == 0
+        assert not any(self._failures)
+
+    @contextmanager
+    def feeding(self, per_second=1000):
+        done = threading.Event()
+
+        def feed():
+            while not done.wait(0.05):
+                self.queue(per_second // 20)
+
+        thread = threading.Thread(target=feed)
+        thread.start()
+        try:
+            yield
+        finally:
+            done.set()
+            thread.join()
+        self.send()
+
+    def committed(self):
+        return sum(self.broker.committed(self.group, self.topic).values())
+
+    def wait_for_progress(self, records=1):
+        """Until the group has committed beyond all that was sent before, and so many more."""
+        goal = self.sent + records
+        eventually(lambda: self.committed() >= goal, 3 * TIMEOUT)
+
+    def published(self, output):
+        """The messages of TOPIC.alerts or TOPIC.incidents that a read_committed reader sees."""
+        return [json.loads(each.value()) for each in self.broker.read(f"{self.topic}.{output}")]
+
+    def dead_letters(self):
+        return self.broker.read(f"{self.topic}.dead-letters")
+
+    def compare(self, model, settings=None):
+        """For each output, how many messages were (due, lost, wrong, repeated)."""
+        settings = settings or StreamSettings()
+        due = self._due(model_file.load(model), settings)
+        letters = [dict(each.headers())["source"].decode() for each in self.dead_letters()]
+        found = {
+            "alerts": self.published("alerts"),
+            "incidents": self.published("incidents") if settings.incidents else [],
+            "dead letters": letters,
+        }
+        return {output: _difference(due[output], found[output]) for output in found}
+
+    def check(self, model, settings=None, *, repeats=False):
+        """Assert that the outputs are those of one undisturbed pass, down to each score."""
+        for output, (due, lost, wrong, repeated) in self.compare(model, settings).items():
+            assert due or (output == "incidents" and settings and not settings.incidents), output
+            assert (lost, wrong, 0 if repeats else repeated) == (0, 0, 0), (
+                output,
+                due,
+                lost,
+                wrong,
+                repeated,
+            )
+
+    def _due(self, model, settings):
+        """What one stream for each partition makes of the topic, with no daemon involved."""
+        reader = Reader(model.schema)
+        decoder, due = Decoder(FormatSettings(), reader), defaultdict(list)
+        held = self.broker.read(self.topic)
+        assert len(held) >= self.sent
+        for number, group in itertools.groupby(held, lambda each: each.partition()):
+            source = Source(topic=self.topic, partition=number)
+            stream = Stream(model, model.policy(), settings, 1 / self.partitions)
+            while some := list(itertools.islice(group, _AT_ONCE)):
+                offsets, values = [each.offset() for each in some], [each.value() for each in some]
+                stamps = [each.timestamp()[1] for each in some]
+                verdicts = stream.advance(
+                    reader.read(decoder.decode(source, offsets, values, None, stamps))
+                )
+                for output, items in (
+                    ("alerts", verdicts.messages()),
+                    ("incidents", verdicts.incidents),
+                ):
+                    due[output] += [
+                        item | {"group": self.group} for item in msgspec.to_builtins(items)
+                    ]
+                due["dead letters"] += [
+                    source.id(each.offset()) for each in some if each.value() == BROKEN
+                ]
+        return due
+
+
+def _difference(due, found):
+    due, found = (Counter(json.dumps(m, sort_keys=True) for m in side) for side in (due, found))
+    lost, wrong = due.keys() - found.keys(), found.keys() - due.keys()
+    return due.total(), len(lost), len(wrong), (found - due).total() - len(wrong)
