@@ -51,11 +51,14 @@ class Model(Stored, frozen=True, kw_only=True):
         rate = self.false_alarm_rate if false_alarm_rate is None else false_alarm_rate
         return Policy(self.faults, costs or self.costs, rate)
 
-    def weigh(self, features: Floats, codes: Codes) -> tuple[Scores, Evidence]:
-        """Cluster, margin, p-value, and then what the labelled faults add."""
-        scores = self.scorer.score(features, codes)
-        scores = self.baseline.level(scores, features)
+    def score(self, features: Floats, codes: Codes) -> Scores:
+        """Cluster and margin, and a score that means the same with context and without."""
+        scores, cold = self.scorer.score(features, codes), self.baseline.cold
+        return scores._replace(score=cold.apply(scores.score, features)) if cold else scores
+
+    def weigh(self, features: Floats, codes: Codes, scores: Scores) -> Evidence:
+        """The p-value, and then what the labelled faults add."""
         p_value = self.calibration.p_value(scores.score)
         if self.faults:
-            return scores, self.faults.weigh(features, codes, scores, p_value)
-        return scores, Evidence(scores.score, p_value)
+            return self.faults.weigh(features, codes, scores, p_value)
+        return Evidence(scores.score, p_value)

@@ -96,8 +96,9 @@ def train_model(table: Table, recipe: Recipe, progress: Progress = silent) -> Tr
         progress=progress,
     )
     keys = None if batch.keys is None else batch.keys[usual]
+    scores = trained.scorer.score(*normal[:2])
     baseline, trained = fit_baseline(
-        normal, len(schema.numbers), keys, trained, recipe.contamination
+        normal, scores.score, keys, context, trained, recipe.contamination
     )
     faults = None
     if labels.classes:

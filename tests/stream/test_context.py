@@ -16,7 +16,7 @@ def averages(values, times=None, keys=None):
     """The average that each value is judged with. Values are wild from 6 away."""
     context = Context(SPAN, np.zeros(1), np.full(1, 100.0), np.full(1, 6.0), np.zeros(1))
     slots = KeyTable(10).assign(keys and Cells.of(keys), len(values))
-    return context.history().advance(np.c_[values], times, slots, keys is not None)[:, 1]
+    return context.history().advance(np.c_[values], times, slots, keys is not None)[0][:, 1]
 
 
 def test_the_average_is_a_plain_mean_and_then_exponential():

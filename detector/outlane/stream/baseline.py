@@ -1,47 +1,47 @@
-"""What normal records look like as a stream: how alerts cluster, and what cold keys score."""
+"""What normal records look like as a stream, beyond what the scorer knows of them."""
 
 import numpy as np
 
 from outlane.arrays import UNSEEN, Codes, Flags, Floats, Ints, check_shapes
+from outlane.compiled import kernel
 from outlane.oneclass.scaling import Scaling
-from outlane.oneclass.scores import Scores
 from outlane.stored import Stored
+from outlane.stream.echo import Echo
 
 
-class ScoreMap(Stored):
-    """A rising, piecewise linear map, which continues with slope 1 past its ends."""
+class ColdScale(Stored):
+    """From the score of a row that lacks context to the score of equal rank among the others."""
 
     knots: Floats
-    shifts: Floats
+    shifts: Floats  # linear between the knots, and level past them
 
     def __post_init__(self) -> None:
         if not check_shapes(knots=(self.knots, "k"), shifts=(self.shifts, "k"))["k"]:
-            raise ValueError("a map of scores has no knots")
+            raise ValueError("the scale of cold keys has no knots")
 
-    def apply(self, scores: Floats, rows: Flags) -> Floats:
-        if not rows.any():
-            return scores
-        return np.where(rows, scores + np.interp(scores, self.knots, self.shifts), scores)
+    def apply(self, scores: Floats, features: Floats) -> Floats:
+        (rows,) = is_cold(features).nonzero()
+        if len(rows):
+            scores = scores.copy()
+            scores[rows] += np.interp(scores[rows], self.knots, self.shifts)
+        return scores
 
 
-class Baseline(Stored):
-    """`persistence` is how much likelier than chance it is that an alert soon follows another."""
-
-    scaling: Scaling  # of the numeric fields
+class Baseline(Stored, kw_only=True):
+    scaling: Scaling  # of the features
+    middle: Floats  # of the features as z-scores, as `bulk` gives it
+    typical: Floats  # the z-scores of one very ordinary row
     frequencies: list[Floats]  # each category's, as `frequencies` gives them
-    persistence: float
-    cold: ScoreMap | None = None  # from scores without context to those of equal rank with it
+    odd: float  # the score that a fifth of normal records exceed
+    persistence: float  # how much likelier than chance it is that one alert follows another
+    cold: ColdScale | None = None
+    echo: Echo | None = None
 
     def __post_init__(self) -> None:
+        columns = self.scaling.centre, "d"
+        check_shapes(centre=columns, middle=(self.middle, "d"), typical=(self.typical, "d"))
         if not 0 <= self.persistence < 1:
             raise ValueError(f"the persistence of alerts is {self.persistence}")
-
-    def level(self, scores: Scores, features: Floats) -> Scores:
-        """Put the scores of rows that lack context on the scale of the others."""
-        if self.cold is None:
-            return scores
-        cold = is_cold(features, len(self.scaling.centre))
-        return scores._replace(score=self.cold.apply(scores.score, cold))
 
 
 def frequencies(codes: Codes | Ints, size: int) -> Floats:
@@ -49,7 +49,24 @@ def frequencies(codes: Codes | Ints, size: int) -> Floats:
     return np.bincount(codes - UNSEEN, minlength=size - UNSEEN) / len(codes)
 
 
-def is_cold(features: Floats, d: int) -> Flags:
-    """Whether each row lacks most of the context columns of the fields that it has."""
-    missing = np.isnan(features)
-    return 2 * missing[:, d:].sum(axis=1) > d + missing[:, :d].sum(axis=1)
+def bulk(z: Floats) -> tuple[Floats, Floats]:
+    """Each column's mean and deviation, once its outer twentieths are pulled in. 0 if it is empty."""
+    z = np.sort(z, axis=0)
+    known = z == z
+    counts, columns = np.maximum(known.sum(axis=0), 1), np.arange(z.shape[1])
+    outer = counts // 20
+    z = np.where(known, z.clip(z[outer, columns], z[counts - 1 - outer, columns]), 0)
+    mean = z.sum(axis=0, dtype=np.float64) / counts
+    return mean, np.sqrt((known * (z - mean) ** 2).sum(axis=0) / counts)
+
+
+@kernel
+def is_cold(features: Floats) -> Flags:
+    """Whether most of the fields that a row has lack their context."""
+    d, cold = features.shape[1] // 2, np.empty(len(features), np.bool_)
+    for i in range(len(features)):
+        lead = 0
+        for j in range(d):
+            lead += np.isnan(features[i, d + j]) * 2 - np.isnan(features[i, j]) - 1
+        cold[i] = lead > 0
+    return cold

@@ -9,7 +9,7 @@ from outlane.fields.columns import Cells
 from outlane.oneclass.scaling import fit_scaling
 from outlane.stored import Stored
 from outlane.stream.history import History
-from outlane.stream.keys import KeyTable
+from outlane.stream.keys import KeyTable, Slots
 
 SPAN = 16
 # A value is wild past this many standard deviations, and past nearly all that training saw.
@@ -37,6 +37,11 @@ class Context(Stored):
         if not 0 <= self.span <= SPAN:
             raise ValueError(f"the context's span is {self.span}")
 
+    @property
+    def widens(self) -> bool:
+        """Whether it adds any columns. Keys that seldom return have no past to speak of."""
+        return bool(self.span and len(self.centre))
+
     @cached_property
     def field_of(self) -> Ints:
         """For each column of the features, the field that it is about."""
@@ -56,21 +61,25 @@ def fit_context(
     """
     rows, d = numbers.shape
     slots = KeyTable(rows).assign(keys, rows)
-    # Half of the rows must have context, or the model cannot learn what it looks like.
-    lengths = np.bincount(slots.slot)[int(keys is not None) :]
-    span = sum(np.maximum(lengths - span, 0).sum() >= rows / 2 for span in range(1, SPAN + 1))
+    span = sum(reached(slots, keys is not None, age) for age in range(1, SPAN + 1))
 
     def replay(context: Context) -> Floats:
-        return context.history().advance(numbers, times, slots, keys is not None)
+        return context.history().advance(numbers, times, slots, keys is not None)[0]
 
     centre, bound = _extent(numbers[normal])
-    context = Context(int(span) if d else 0, centre, bound, 2 * bound, np.zeros(d))
-    if context.span:
+    context = Context(span, centre, bound, 2 * bound, np.zeros(d))
+    if context.widens:
         averages = replay(context)[normal, d:]
         x = np.clip(numbers[normal], centre - bound, centre + bound)
         slope = np.array([_slope(*pair) for pair in zip(x.T, averages.T, strict=True)])
         context = Context(context.span, centre, bound, _extent(x - averages)[1], slope)
     return context, replay(context)
+
+
+def reached(slots: Slots, keyed: bool, age: int) -> bool:
+    """Whether half of the rows have `age` records behind them, so that training sees such rows."""
+    lengths = np.bincount(slots.slot)[int(keyed) :]
+    return bool(2 * np.maximum(lengths - age, 0).sum() >= len(slots.slot))
 
 
 def _extent(values: Floats) -> tuple[Floats, Floats]:

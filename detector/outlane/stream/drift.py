@@ -8,6 +8,7 @@ import numpy as np
 
 from outlane.arrays import UNSEEN, Codes, Floats, Ints
 from outlane.model import Model
+from outlane.oneclass.scaling import Scaling
 from outlane.stream.baseline import frequencies
 
 _WINDOW, _CELLS, _FEWEST = 2000, 200_000, 100
@@ -58,7 +59,10 @@ class DriftWindow:
         numbers, codes, cluster = (
             np.concatenate(parts)[-self._size :] for parts in zip(*self._parts, strict=True)
         )
-        z = baseline.scaling.apply(schema.to_model_units(numbers)).clip(-_CLIP, _CLIP)
+        scaling = Scaling(
+            baseline.scaling.centre[: numbers.shape[1]], baseline.scaling.gain[: numbers.shape[1]]
+        )
+        z = scaling.apply(schema.to_model_units(numbers)).clip(-_CLIP, _CLIP)
         counts = np.maximum((z == z).sum(axis=0), 1)
         shifts = (np.abs(np.nansum(z, axis=0)) / counts - counts**-0.5).tolist()
         shifts += map(_shift, codes.T, baseline.frequencies)

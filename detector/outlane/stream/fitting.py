@@ -8,63 +8,88 @@ from outlane.fields.columns import Cells
 from outlane.oneclass.scaling import fit_scaling
 from outlane.oneclass.scores import Scorer
 from outlane.oneclass.training import Trained
-from outlane.stream.baseline import Baseline, ScoreMap, frequencies, is_cold
+from outlane.stream import echo
+from outlane.stream.baseline import Baseline, ColdScale, bulk, frequencies, is_cold
+from outlane.stream.context import Context, reached
+from outlane.stream.echo import Echo
+from outlane.stream.keys import NO_KEY, KeyTable
 
 _MOST_ROWS = 20_000
-_MOST_PERSISTENCE = 0.95
+_HIGH, _LONGEST_LAG, _MOST_PERSISTENCE = 0.1, 100, 0.98
 
 
 def fit_baseline(
     rows: tuple[Floats, Codes, Ints],
-    d: int,
+    scores: Floats,
     keys: Cells | None,
+    context: Context | None,
     trained: Trained,
     contamination: float | None,
 ) -> tuple[Baseline, Trained]:
-    """`rows` are what was trained on, with `d` numeric fields. Context changes the calibration."""
+    """`rows` are what was trained on, and `scores` theirs. Context changes the calibration too."""
     features, codes, sizes = rows
-    held, scores = trained.held_out, trained.held_out_scores
-    cold = None
-    if features.shape[1] > d:
-        cold = _fit_cold(trained.scorer, features, codes, d)
-    if cold:
-        scores = scores._replace(score=cold.apply(scores.score, is_cold(features[held], d)))
-        calibration = calibrate(scores.score, contamination)
-        trained = trained._replace(held_out_scores=scores, calibration=calibration)
-    key = np.zeros(len(held), np.int64) if keys is None else keys.index[held]
-    order = np.lexsort((held, key))
+    held, slots = trained.held_out, KeyTable(len(codes)).assign(keys, len(codes))
+    typical = features[np.argsort(scores)[len(scores) // 20]]
+    scores = scores.copy()
+    scores[held] = trained.held_out_scores.score
+
+    cold = _fit_cold(trained.scorer, features, codes) if context and context.widens else None
+    scores = cold.apply(scores, features) if cold else scores
+    median, odd, top = np.quantile(scores[held], [0.5, 0.8, 0.99]).tolist()
+    lift = None
+    if context and reached(slots, keys is not None, echo.SPAN):
+        lift, joins = Echo(median, top - median), (slots.slot != NO_KEY) | (keys is None)
+        scores = lift.apply(scores, slots, joins, np.zeros(slots.end))
+    if cold or lift:
+        trained = trained._replace(
+            held_out_scores=trained.held_out_scores._replace(score=scores[held]),
+            calibration=calibrate(scores[held], contamination),
+        )
+
+    sample = features[:: -(-len(features) // _MOST_ROWS)]
+    scaling = fit_scaling(sample)
+    order = np.argsort(slots.slot, kind="stable")[-_MOST_ROWS:]
     baseline = Baseline(
-        scaling=fit_scaling(features[:: -(-len(features) // _MOST_ROWS), :d]),
+        scaling=scaling,
+        middle=bulk(scaling.apply(sample))[0],
+        typical=np.nan_to_num(scaling.apply(typical)).astype(np.float64),
         frequencies=list(map(frequencies, codes.T, sizes)),
-        persistence=_persistence(scores.score[order], key[order]),
+        odd=odd,
+        persistence=_persistence(scores[order], slots.slot[order]),
         cold=cold,
+        echo=lift,
     )
     return baseline, trained
 
 
-def _fit_cold(scorer: Scorer, features: Floats, codes: Codes, d: int) -> ScoreMap | None:
+def _fit_cold(scorer: Scorer, features: Floats, codes: Codes) -> ColdScale | None:
     """Score warm rows with and without their context, and pair the scores of equal rank."""
-    (rows,) = (~is_cold(features, d)).nonzero()
+    (rows,) = (~is_cold(features)).nonzero()
     if not len(rows):
         return None
     rows = rows[:: -(-len(rows) // _MOST_ROWS)]
     features, codes = features[rows], codes[rows]
     warm = scorer.score(features, codes).score
-    features[:, d:] = np.nan
+    features[:, features.shape[1] // 2 :] = np.nan
     cold = scorer.score(features, codes).score
     ranks = 1 - np.geomspace(0.99, min(10 / len(rows), 0.5), 8)
     knots, first = np.unique(np.quantile(cold, ranks), return_index=True)
-    return ScoreMap(knots, np.quantile(warm, ranks)[first] - knots)
+    return ColdScale(knots, np.quantile(warm, ranks)[first] - knots)
 
 
 def _persistence(scores: Floats, key: Ints) -> float:
-    """From scores in order within each key. Too few would alert, so the top few percent stand in."""
-    share = min(max(50 / len(scores), 0.02), 0.1)
-    (high,) = (scores > np.quantile(scores, 1 - share)).nonzero()
-    window = round(0.25 / share)
-    room = np.minimum(key.searchsorted(key[high], "right") - high - 1, window)
-    if np.count_nonzero(room) < 5:
-        return 0.0
-    followed = (np.diff(high, append=2 * len(scores) + window) <= room)[room > 0].mean()
-    chance = 1 - ((1 - share) ** room[room > 0]).mean()
-    return float(np.clip((followed - chance) / (1 - chance), 0, _MOST_PERSISTENCE))
+    """`1 − 1/τ`, where τ records of a key tell as much as one independent record would.
+
+    τ = 1 + 2 Σ ρ(lag), with ρ the autocorrelation of being among the highest scores. Too few rows
+    would alert to measure it on alerts, and rarer events cluster less.
+    """
+    high = scores > np.quantile(scores, 1 - _HIGH)
+    share, correlations = high.mean(), [0.0]
+    for lag in range(1, _LONGEST_LAG):
+        followed = high[lag:][high[:-lag] & (key[lag:] == key[:-lag])]
+        if len(followed) < 10 or followed.mean() < share + 2.5 * np.sqrt(share / len(followed)):
+            break
+        correlations.append((followed.mean() - share) / (1 - share))
+    # Where keys are too short to show more than a lag or two, those are the better guide.
+    persistence = max(1 - 1 / (1 + 2 * sum(correlations)), *correlations)
+    return float(min(persistence, _MOST_PERSISTENCE))

@@ -50,18 +50,19 @@ class History:
 
     def advance(
         self, numbers: Floats, times: Floats | None, slots: Slots, keyed: bool, learn: bool = True
-    ) -> Floats:
-        """The numbers with their context columns. With `learn`, each record then joins its key."""
+    ) -> tuple[Floats, Flags]:
+        """The numbers with their context columns, and which records then joined their keys."""
+        joined = np.zeros(len(numbers), np.bool_)
         if not self._span:
-            return numbers
+            return numbers, joined
         self._reserve(slots.end)
         features = np.empty((len(numbers), 2 * numbers.shape[1]))
         features[:, : numbers.shape[1]] = numbers
         times = np.full(len(numbers), np.nan) if times is None else times
         state = self._marks, self._averages, self._counts
         options = self._span, keyed, learn
-        _advance(features, times, slots.slot, slots.new, self._settings, *state, *options)
-        return features
+        _advance(features, times, slots.slot, slots.new, self._settings, *state, *options, joined)
+        return features, joined
 
     def save(self, fields: tuple[Number, ...], end: int) -> SavedHistory:
         """The slots below `end`."""
@@ -109,6 +110,7 @@ def _advance(
     span: int,
     keyed: bool,
     learn: bool,
+    joined: Flags,
 ) -> None:
     d = averages.shape[1]
     for i, slot in enumerate(slots):
@@ -119,6 +121,7 @@ def _advance(
         joins = learn and not (keyed and slot == NO_KEY)
         if joins and times[i] == times[i]:
             joins = _in_order(features[i, :d], times[i], marks[slot])
+        joined[i] = joins
         for j in range(d):
             x, average, age = features[i, j], averages[slot, j], counts[slot, j, _AGE]
             wild = abs(x - average) > settings[_REACH, j]

@@ -82,7 +82,8 @@ class SavedIncidents(Stored):
             live["slot"].min(initial=0) >= 0
             and np.isin(live["action"], range(len(self.actions))).all()
             and np.isin(
-                live[["first_source", "last_source", "worst_source"]].tolist(), range(len(self.sources))
+                live[["first_source", "last_source", "worst_source"]].tolist(),
+                range(len(self.sources)),
             ).all()
             and sorted(self.notes) == live["slot"][live["kind"] != 0].tolist()
             and len(self.notes) <= MAX_OPEN + 1

@@ -48,7 +48,7 @@ _DAY = 86_400.0
 _ALLOWANCE = 2.0
 # The budget is split among keys and the whole stream, and among the lengths that a run may have.
 _TESTS = 4.0
-_MOST_SURPRISE = 12.0
+_MOST_SURPRISE = 25.0
 # Alerts at this many times the rate are a shift, even if they are too sparse to form runs.
 _SHIFTED = 8.0
 _LASTING_RECORDS, _LASTING_SECONDS = 1000, 6 * 3600.0

@@ -17,8 +17,8 @@ class StreamSettings:
     adapt
         Follow a new normal. Without this, the model stays as trained.
     pace
-        With --adapt, how many records of a partition a marked change must last to become normal.
-        A slight change takes fewer, and a gross one more.
+        With --adapt, how many records of a partition a gross change must last to become normal.
+        A slighter change takes fewer.
     incidents
         Group alerts into incidents.
     false_incidents_per_day
@@ -28,7 +28,7 @@ class StreamSettings:
     """
 
     adapt: bool = False
-    pace: int = 2000
+    pace: int = 3000
     incidents: bool = True
     false_incidents_per_day: float = 1.0
     max_keys: int = 100_000

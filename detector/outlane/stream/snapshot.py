@@ -3,8 +3,10 @@
 import struct
 import zlib
 
+from outlane.arrays import Floats
 from outlane.errors import InputError
 from outlane.stored import Stored, pack, unpack
+from outlane.stream.adaptation import SavedAdaptation
 from outlane.stream.history import SavedHistory
 from outlane.stream.incidents import SavedIncidents
 from outlane.stream.keys import SavedKeys
@@ -21,6 +23,9 @@ class Snapshot(Stored):
     keys: SavedKeys
     history: SavedHistory | None
     incidents: SavedIncidents | None
+    model: str  # The rest is in this model's terms, and means nothing to another.
+    echoes: Floats
+    adaptation: SavedAdaptation | None
 
 
 def encode(snapshot: Snapshot) -> bytes:

@@ -3,19 +3,21 @@
 from dataclasses import replace
 from typing import Any
 
-from outlane.arrays import Floats
+import numpy as np
+
 from outlane.bayes.evidence import Evidence
 from outlane.bayes.policy import Policy
 from outlane.fields.batch import Batch
 from outlane.fields.reader import Reader
 from outlane.model import Model
-from outlane.oneclass.scores import Scores
 from outlane.stream import snapshot
+from outlane.stream.adaptation import Adaptation
 from outlane.stream.drift import Drift, DriftWindow
 from outlane.stream.incidents import Incident, Incidents
-from outlane.stream.keys import KeyTable, Slots
+from outlane.stream.keys import KeyTable, Slots, with_room
 from outlane.stream.settings import StreamSettings
 from outlane.stream.snapshot import Snapshot
+from outlane.stream.transport import View
 from outlane.verdict_frames import verdict_frame
 from outlane.verdicts import Verdicts
 
@@ -49,25 +51,32 @@ class Stream:
     def advance(self, batch: Batch) -> Verdicts:
         """Judge the next records."""
         slots = self._keys.assign(batch.keys, len(batch))
-        features, scores, evidence = self._weigh(batch, slots, learn=True)
+        view, evidence = self._weigh(batch, slots, learn=True)
         action = self.policy.act(evidence)
         verdicts = Verdicts(
-            batch, features, scores, evidence, action, self.model, self.model.id, self.policy
+            batch,
+            view.features,
+            view.scores,
+            evidence,
+            action,
+            self.model,
+            self.model.id,
+            self.policy,
         )
         if self._incidents:
             verdicts.incidents = self._incidents.advance(verdicts, slots)
         if len(batch):
-            self._window.add(batch.numbers, batch.codes, scores.cluster, len(verdicts.alerts))
+            self._window.add(batch.numbers, batch.codes, verdicts.cluster, len(verdicts.alerts))
         return verdicts
 
     def scores(self, batch: Batch) -> Evidence:
         """Advance without deciding, and so without incidents."""
-        return self._weigh(batch, self._keys.assign(batch.keys, len(batch)), learn=True)[2]
+        return self._weigh(batch, self._keys.assign(batch.keys, len(batch)), learn=True)[1]
 
     def peek(self, batch: Batch) -> Evidence:
         """What each record would score if it came next. Nothing changes."""
         slots = self._keys.assign(batch.keys, len(batch), admit=False)
-        return self._weigh(batch, slots, learn=False)[2]
+        return self._weigh(batch, slots, learn=False)[1]
 
     @property
     def stateful(self) -> bool:
@@ -102,12 +111,19 @@ class Stream:
         """Continue with another model or other costs, keeping context and open incidents."""
         self._start(model, policy, self._save())
 
-    def _weigh(self, batch: Batch, slots: Slots, learn: bool) -> tuple[Floats, Scores, Evidence]:
-        features = self.model.schema.to_model_units(batch.numbers)
+    def _weigh(self, batch: Batch, slots: Slots, learn: bool) -> tuple[View, Evidence]:
+        model, features = self.model, self.model.schema.to_model_units(batch.numbers)
         if self._history:
-            keyed = self.model.schema.key is not None
-            features = self._history.advance(features, batch.times, slots, keyed, learn)
-        return features, *self.model.weigh(features, batch.codes)
+            keyed = model.schema.key is not None
+            features, joined = self._history.advance(features, batch.times, slots, keyed, learn)
+        view = View(features, batch.codes, model.score(features, batch.codes))
+        if self.adaptation:
+            view = self.adaptation.advance(view, learn)
+        scores = view.scores
+        if echo := model.baseline.echo:
+            self._echoes = with_room(self._echoes, slots.end)
+            scores = scores._replace(score=echo.apply(scores.score, slots, joined, self._echoes))
+        return view, model.weigh(view.features, view.codes, scores)
 
     def _save(self) -> Snapshot:
         schema, end = self.model.schema, len(self._keys) + 1
@@ -117,6 +133,9 @@ class Stream:
             keys=self._keys.save(),
             history=self._history and self._history.save(schema.numbers, end),
             incidents=self._incidents and self._incidents.save(),
+            model=self.model.id,
+            echoes=self._echoes[:end],
+            adaptation=self.adaptation and self.adaptation.save(),
         )
 
     def _start(self, model: Model, policy: Policy, saved: Snapshot | None) -> None:
@@ -128,6 +147,11 @@ class Stream:
         self._history = model.context and model.context.history()
         if self._history and kept and kept.history:
             self._history.load(kept.history, model.schema.numbers)
+        same = saved if saved and saved.model == model.id else None
+        self._echoes = same.echoes.copy() if same else np.zeros(1)
+        self.adaptation = None
+        if self.settings.adapt:
+            self.adaptation = Adaptation(model, self.settings.pace, same and same.adaptation)
         self._incidents = None
         if self.settings.incidents:
             persistence = model.baseline.persistence

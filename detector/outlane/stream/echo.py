@@ -1,0 +1,45 @@
+"""A key's recent scores lift its next one, so that a slight but steady departure adds up."""
+
+from outlane.arrays import Flags, Floats, Ints
+from outlane.compiled import kernel
+from outlane.stored import Stored
+from outlane.stream.keys import Slots
+
+SPAN = 64
+_WEIGHT = 2 / (SPAN + 1)
+
+
+class Echo(Stored):
+    """`score + min(echo, excess + unit / 4)`, where the excess is how far a score tops the median.
+
+    The echo is the key's exponential average of `score − median`, each cut off at three units. The
+    limit lets an odd past amplify an odd record, but not turn an ordinary one into an alert.
+    """
+
+    median: float
+    unit: float  # from the median to the 99th percentile
+
+    def apply(self, scores: Floats, slots: Slots, joins: Flags, echoes: Floats) -> Floats:
+        """`echoes` has an entry for each slot, which the records that join their key update."""
+        return _apply(scores, slots.slot, slots.new, joins, echoes, self.median, self.unit)
+
+
+@kernel
+def _apply(
+    scores: Floats,
+    slots: Ints,
+    new: Flags,
+    joins: Flags,
+    echoes: Floats,
+    median: float,
+    unit: float,
+) -> Floats:
+    lifted = scores.copy()
+    for i, slot in enumerate(slots):
+        if new[i]:
+            echoes[slot] = 0
+        excess = scores[i] - median
+        lifted[i] += min(echoes[slot], max(excess, 0) + unit / 4)
+        if joins[i]:
+            echoes[slot] += _WEIGHT * (max(-unit, min(excess, 3 * unit)) - echoes[slot])
+    return lifted
