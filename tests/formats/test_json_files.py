@@ -41,7 +41,7 @@ def test_a_bad_line_is_named_and_the_others_are_read(tmp_path):
     path.write_bytes(b'// note\n\n{"proto": "\xe9"}\n' + LINES.encode() + b'{"temp": 1')
     rows, rejects = read_file(path, READER)
     assert rows == {row + 2: values for row, values in ROWS.items()}
-    assert [(reject.position, reject.detail.partition(" (")[0]) for reject in rejects] == [
+    assert [(reject.position, reject.detail.partition(": ")[0]) for reject in rejects] == [
         (0, "on line 1, it is not JSON"),
         (1, "on line 3, it is not UTF-8; give the file's --encoding"),
         (5, "on line 7, it is not JSON"),
@@ -51,7 +51,7 @@ def test_a_bad_line_is_named_and_the_others_are_read(tmp_path):
 def test_a_broken_array_names_the_line_where_reading_stops(tmp_path):
     path = tmp_path / "readings.json"
     path.write_text(json.dumps(RECORDS, indent=1).replace("null", "nil"))
-    with pytest.raises(InputError, match="past the record on line 9: it is not JSON"):
+    with pytest.raises(InputError, match="past the record on line 9 .it is not JSON"):
         read_file(path, READER)
 
 

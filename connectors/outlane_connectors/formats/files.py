@@ -13,10 +13,12 @@ from outlane.fields.reader import Reader
 from outlane.fields.table import Table
 from outlane.progress import Progress, silent
 from outlane_connectors.formats.settings import FormatSettings
-from outlane_connectors.formats.text import Block, Input, as_utf8, open_input
+from outlane_connectors.formats.text import Block, Input, as_utf8, not_text, open_input
 
 _JSON_NAME = re.compile(r"\.(json|jsonl|ndjson)(\.gz)?$", re.IGNORECASE)
 _JSON_START = re.compile(rb'\s*(\[\s*)?\{\s*["}]')
+# A spreadsheet, an archive or UTF-16 is refused as a whole, and not row by row.
+_BINARY_START = re.compile(rb"[^\n]{0,200}\0|\xff\xfe|PK\x03\x04")
 
 
 def read_tables(
@@ -67,6 +69,8 @@ def _tables(
         return
 
     start, blocks = _peek(as_utf8(blocks, settings.encoding, file.name), 3)
+    if _BINARY_START.match(start):
+        raise not_text(file.name)
     if _JSON_NAME.search(file.name) or _JSON_START.match(start):
         from outlane_connectors.formats.json_files import read_json
 

@@ -1,6 +1,7 @@
 """Any JSON, as Python values. This path alone decides that a message is broken."""
 
 import json
+import re
 import sys
 from typing import Any
 
@@ -31,9 +32,12 @@ def parse_json(value: bytes) -> Any:
     except UnicodeError:
         raise UnreadableError(NOT_UTF8) from None
     except json.JSONDecodeError as error:
-        complaint = f"{error.msg.removesuffix(' at').lower()} at character {error.pos + 1}"
-        detail = f"it is not JSON ({complaint})" if value.strip() else "it is empty"
-        raise UnreadableError(detail) from None
+        detail = f"{not_json(error)} at character {error.pos + 1}"
+        raise UnreadableError(detail if value.strip() else "it is empty") from None
+
+
+def not_json(error: json.JSONDecodeError) -> str:
+    return f"it is not JSON: {re.sub('( starting)? at$', '', error.msg).lower()}"
 
 
 def check_depth(record: Any) -> None:

@@ -10,13 +10,13 @@ from outlane.fields.reader import Reader
 from outlane.fields.source import Source
 from outlane.fields.table import Table
 from outlane_connectors.formats.errors import MAX_RECORD, too_deep, too_large
-from outlane_connectors.formats.general import LENIENT, NOT_UTF8
+from outlane_connectors.formats.general import LENIENT, NOT_UTF8, not_json
 from outlane_connectors.formats.messages import Decoder
 from outlane_connectors.formats.settings import FormatSettings
-from outlane_connectors.formats.text import Block, check_text, whole_lines
+from outlane_connectors.formats.text import Block, whole_lines
 
 _SPREAD = re.compile(rb"\s*(\[\s*[{\]]|\{[ \t]*\n)")
-_BETWEEN = re.compile(r"[\s,\[\]]*")
+_RECORD_START = re.compile(r"[^\s,\[\]]", re.ASCII)
 
 # Records, and the line on which each starts.
 Piece = tuple[Sequence[bytes], Sequence[int]]
@@ -30,11 +30,11 @@ def read_json(
     reader: Reader | None,
 ) -> Iterator[Table]:
     """`start` is the beginning of the first block."""
-    check_text(start, name)
     decoder, source = Decoder(settings, reader), Source(file=name)
     pieces = _spread(blocks, name) if _SPREAD.match(start) else _lines(whole_lines(blocks, name))
     unseen = set(reader.wanted if reader else ())
-    step = SLICE_CELLS // max(len(unseen), 100)
+    # In training, the number of fields is not known beforehand.
+    step = SLICE_CELLS // max(len(unseen) if reader else 500, 100)
     row, any_read = 0, False
     for records, lines in pieces:
         for first in range(0, len(records), step):
@@ -73,32 +73,36 @@ def _spread(blocks: Iterator[Block], name: str) -> Iterator[Piece]:
     text, line, fault = "", 1, ""
     for block in blocks:
         text += block.data.decode("latin-1")  # A character a byte, so that a cut splits none.
-        records, lines, done = [], [], 0
-        while True:
-            begin = _BETWEEN.match(text, done).end()  # type: ignore[union-attr]
-            line += text.count("\n", done, begin)
-            done = begin
-            try:
-                _, done = LENIENT.raw_decode(text, begin)
-            except json.JSONDecodeError as error:
-                fault = f"it is not JSON ({error.msg.removesuffix(' at').lower()})"
+        records, lines, end = [], [], 0
+        while found := _RECORD_START.search(text, end):
+            line += text.count("\n", end, found.start())
+            end, fault = _record_end(text, found.start())
+            if fault:
                 break
-            except RecursionError:
-                fault = too_deep().detail
-                break
-            if done == len(text) and text[-1] != "}":  # A number may go on in the next block.
-                done = begin
-                break
-            records.append(text[begin:done].encode("latin-1"))
+            records.append(text[found.start() : end].encode("latin-1"))
             lines.append(line)
-            line += text.count("\n", begin, done)
-        text = text[done:]
+            line += records[-1].count(b"\n")
+        else:
+            line, end = line + text.count("\n", end), len(text)
+        text = text[end:]
         yield records, lines
         if len(text) > MAX_RECORD:
             fault += f", or {too_large().detail}"
             break
     if text:
         raise InputError(
-            f"Cannot read {name} past the record on line {line}: {fault}; mend it, or write one "
+            f"Cannot read {name} past the record on line {line} ({fault}); mend it, or write one "
             "record a line."
         )
+
+
+def _record_end(text: str, start: int) -> tuple[int, str]:
+    """Where the record ends; or `start` and what is wrong, which more text may yet put right."""
+    try:
+        _, end = LENIENT.raw_decode(text, start)
+    except json.JSONDecodeError as error:
+        return start, not_json(error)
+    except RecursionError:
+        return start, too_deep().detail
+    # A number at the very end may go on in the next block.
+    return (start, "it is cut off") if end == len(text) and text[-1] != "}" else (end, "")

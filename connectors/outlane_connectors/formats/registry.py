@@ -71,20 +71,24 @@ class Registry:
     def _load(self, schema_id: int) -> bool:
         with self._asking():
             try:
-                schema = self._client.get_schema(schema_id)
+                schema = self._fetch(schema_id, None)
             except SchemaRegistryError as error:
                 if error.error_code == NO_SUCH_SCHEMA:
                     return False
                 raise
-            if not schema.schema_str:
-                raise ValueError
+            # As text, a Protobuf schema would need protoc.
             form = "serialized" if schema.schema_type == "PROTOBUF" else None
-            if form:  # Else the client's cache answers with the text, which needs protoc.
-                self._client.clear_caches()
-                schema = self._client.get_schema(schema_id, fmt=form)
+            schema = self._fetch(schema_id, form) if form else schema
             imports = {} if schema.schema_type == "JSON" else self._imports(schema, form, {})
         self._parsers[schema_id] = self._build(schema_id, schema, imports)
         return True
+
+    def _fetch(self, schema_id: int, form: str | None) -> Schema:
+        self._client.clear_caches()  # It would keep an empty answer, or one in another form.
+        schema = self._client.get_schema(schema_id, fmt=form)
+        if not schema.schema_str:
+            raise ValueError
+        return schema
 
     def _imports(self, schema: Schema, form: str | None, found: dict[str, str]) -> dict[str, str]:
         """The schemas that this one refers to, by name, each after those that it refers to."""

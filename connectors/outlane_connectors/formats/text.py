@@ -16,7 +16,7 @@ from typing import NamedTuple
 from outlane.errors import InputError
 from outlane_connectors.formats.errors import MAX_RECORD
 
-BLOCK = 2 << 20
+BLOCK = 4 << 20
 # How long rows from a pipe may wait for others to share their batch.
 PATIENCE = 0.05
 # A line past the limit is skipped, but a line this long may never end.
@@ -117,12 +117,6 @@ def whole_lines(blocks: Iterator[Block], name: str) -> Iterator[Block]:
             )
     if size:
         yield Block(b"".join([*parts, b"\n"]))
-
-
-def check_text(start: bytes, name: str) -> None:
-    """Refuse a spreadsheet, an archive or UTF-16 as a whole, and not row by row."""
-    if b"\0" in start[:200].partition(b"\n")[0] or start.startswith((b"\xff\xfe", b"PK\3\4")):
-        raise not_text(name)
 
 
 def not_text(name: str) -> InputError:

@@ -31,9 +31,9 @@ def path(tmp_path_factory):
 @pytest.mark.parametrize(
     ("line", "words"),
     [
-        (b"tcp,3", "on line 5, it has 2 cells, and the table has 3"),
-        (b"tcp,3,000,c", "on line 5, it has 4 cells"),
-        (b"tcp,3,000,", "on line 5, it has 4 cells"),
+        (b"tcp,3", "on line 5, the table has 3 cells a row, but this has 2"),
+        (b"tcp,3,000,c", "but this has 4"),
+        (b"tcp,3,000,", "but this has 4"),
         (b'tcp,3,"c', "on line 5, a quote is left open"),
         (b'"tcp,3,c', "on line 5, a quote is left open"),
         (b"tcp,3,caf\xe9", "on line 5, it is not UTF-8; give the file's --encoding"),
@@ -51,7 +51,7 @@ def test_a_bad_row_is_rejected_alone(path, line, words):
 @pytest.mark.usefixtures("_any_block_size")
 @pytest.mark.parametrize(
     ("end", "words"),
-    [(b"tcp,3", "2 cells"), (b'tcp,3,"c', "left open"), (b"Total,3,\n\n,,\n", "totals")],
+    [(b"tcp,3", "this has 2"), (b'tcp,3,"c', "left open"), (b"Total,3,\n\n,,\n", "totals")],
 )
 def test_a_last_row_that_is_cut_off_or_a_total(path, end, words):
     path.write_bytes(START + end)

@@ -70,7 +70,7 @@ class _Columns:
         """A column that is not all numbers stays text, for the input rules to judge."""
         frame = self._read(chunk)
         refused: dict[int, str] = {}
-        texts = [place for place in self._marks if frame.schema[place] == pl.String]
+        texts = [p for p, kind in frame.schema.items() if kind == pl.String and p in self._marks]
         for mark in {self._marks[place] for place in texts}:
             alike = frame[[place for place in texts if self._marks[place] == mark]]
             frame = frame.with_columns(self._numbers(alike, mark, refused))

@@ -14,7 +14,7 @@ from outlane.fields.values import printable, show
 from outlane_connectors.formats.csv import header as headers
 from outlane_connectors.formats.csv.numerals import Mark, ambiguous, doubtful, find_marks
 from outlane_connectors.formats.settings import FormatSettings
-from outlane_connectors.formats.text import Block, check_text, not_text
+from outlane_connectors.formats.text import Block, not_text
 
 # The head ends at whichever comes first.
 HEAD_LINES, HEAD_BYTES = 1000, 1 << 20
@@ -41,12 +41,14 @@ def read_layout(
     most = HEAD_LINES + (settings.header_line or 0)
     data, head, size = b"", list[str](), 0
     for block in blocks:
-        check_text(data or block.data, name)
         data += block.data
         lines = io.BytesIO(block.data)
         while len(head) < most and size < HEAD_BYTES and (line := lines.readline()):
-            head.append(line[:HEAD_BYTES].decode(errors="surrogateescape"))
             size += len(line)
+            if len(line) <= HEAD_BYTES:
+                head.append(line.decode(errors="surrogateescape"))
+            elif not head:
+                raise InputError(f"The first line of {name} is over 1 MiB, too long for a header.")
         if len(head) == most or size >= HEAD_BYTES:
             break
         if block.paused and reader and _shows_a_row(head, settings, reader):
@@ -108,8 +110,6 @@ def _checked(header: headers.Row | None, head: Sequence[str], name: str) -> head
             "give --header-line N (0 if there are none) or --separator."
         )
     check_width(len(header.cells))
-    if header.last_line and not head[header.last_line - 1].endswith("\n"):
-        raise InputError(f"The header of {name} is over {HEAD_BYTES >> 20} MiB; shorten it.")
     if any(printable(cell) != cell for cell in header.cells):
         raise not_text(name)
     return header

@@ -116,7 +116,9 @@ class Cutter:
                 "a quote is left open, or one inside a cell is not doubled"
             ) from None
         if len(cells) != width:
-            raise UnreadableError(f"it has {len(cells):,} cells, and the table has {width:,}")
+            raise UnreadableError(
+                f"the table has {width:,} cells a row, but this has {len(cells):,}"
+            )
         quoted = ('"' + cell.replace('"', '""') + '"' if cell else "" for cell in cells)
         return f"{separator.join(quoted)}\n".encode()
 
@@ -163,22 +165,33 @@ def _regular_end(
 ) -> tuple[int, int]:
     """Where the record ends, or else IRREGULAR or UNFINISHED, and how many lines it takes."""
     at, cells, lines = start, 1, 1
-    while data[at] != NEWLINE:
-        cells += data[at] == separator
-        if data[at] == QUOTE:
-            if cells > width or (
-                at > start and data[at - 1] != separator and data[at - 1] != QUOTE
-            ):
-                return IRREGULAR, 0
-            at += 1
-            while at < len(data) and data[at] != QUOTE:
-                lines += data[at] == NEWLINE
-                at += 1
-            if at - start > MAX_RECORD:
-                return IRREGULAR, 0
-            if at == len(data):
-                return UNFINISHED, 0
-            if data[at + 1] != separator and data[at + 1] != NEWLINE and data[at + 1] != QUOTE:
-                return IRREGULAR, 0
+    while True:
+        at, separators = _next_stop(data, at, separator)
+        cells += separators
+        if data[at] == NEWLINE:
+            return (at + 1 if cells == width and at - start < MAX_RECORD else IRREGULAR), lines
+        # A quote opens a cell, or is the second of a doubled one.
+        if cells > width or (at > start and data[at - 1] != separator and data[at - 1] != QUOTE):
+            return IRREGULAR, 0
         at += 1
-    return (at + 1 if cells == width and at - start < MAX_RECORD else IRREGULAR), lines
+        while at < len(data) and data[at] != QUOTE:
+            lines += data[at] == NEWLINE
+            at += 1
+        if at - start > MAX_RECORD:
+            return IRREGULAR, 0
+        if at == len(data):
+            return UNFINISHED, 0
+        at += 1
+        if data[at] != separator and data[at] != NEWLINE and data[at] != QUOTE:
+            return IRREGULAR, 0
+
+
+@kernel
+def _next_stop(data: NDArray[np.uint8], at: int, separator: int) -> tuple[int, int]:
+    """The place of the next line feed or quote, and the number of separators before it."""
+    separators = 0
+    place = np.uint64(at)  # Unsigned, it needs no test for counting from the end.
+    while data[place] != NEWLINE and data[place] != QUOTE:
+        separators += data[place] == separator
+        place += np.uint64(1)
+    return np.int64(place), separators
