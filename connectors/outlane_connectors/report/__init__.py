@@ -1,0 +1,1 @@
+"""What a model is, and what it would have done, for people to read."""
