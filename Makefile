@@ -18,7 +18,10 @@ lint: .venv/has-test .venv/has-lint
 	$(BIN)/lint-imports
 
 # Installs the peers that benchmarks/ compares against.
+# Quix Streams needs an older Kafka client than Outlane does, so it goes apart.
 benchmarks: .venv/has-test .venv/has-benchmarks
+	$(PYTHON) -m venv .venv/quix
+	.venv/quix/bin/pip install --quiet quixstreams river
 
 # Compiled kernels are cached beside the source.
 clean:

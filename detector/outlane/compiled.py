@@ -1,6 +1,7 @@
 """The one way in which kernels are compiled."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TypeVar, cast
 
 import numba
@@ -17,10 +18,16 @@ def kernel(function: Function) -> Function:
     The cache notices only changes to the kernel's own file: after editing a kernel that another
     file calls, run `make clean`.
     """
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    return _compile(function, fastmath=False)
 
 
 def vector_kernel(function: Function) -> Function:
     """Like `kernel`, but free to reorder sums."""
-    compile_ = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=_VECTORISE)
-    return cast(Function, compile_(function))
+    return _compile(function, fastmath=_VECTORISE)
+
+
+def _compile(function: Function, fastmath: bool | set[str]) -> Function:
+    compiled = numba.njit(nogil=True, error_model="numpy", fastmath=fastmath)(function)
+    with suppress(RuntimeError):  # With nowhere to write, each start compiles again.
+        compiled.enable_caching()
+    return cast(Function, compiled)

@@ -73,6 +73,10 @@ def test_a_burst_is_one_incident(score):
     assert score(records, "--incidents", "--all").code == 2
 
 
+def test_adapting_still_writes_alerts(score):
+    assert score([USUAL, SLOW], "--adapt").lines == score([USUAL, SLOW]).lines != []
+
+
 def test_data_cannot_drive_the_terminal(score):
     assert "\x1b" not in score([USUAL | {"cpu": "\x1b[2J"}], "--where", "\x1b[2J=1").err
 

@@ -124,6 +124,17 @@ def test_advice_names_codes_and_columns_that_give_the_label_away():
     ]
 
 
+def test_a_spreadsheets_day_numbers_are_not_taken_for_seconds():
+    days, seconds = table_of(t=45_000 + np.arange(ROWS) / 24), table_of(t=np.arange(ROWS) * 200.0)
+    (first, *_) = Reader(infer(days, time="t")).read(days).rejects
+    assert "format it as a date" in first.detail
+    assert Reader(infer(seconds, time="t")).read(seconds).times[200] == 40_000
+
+
+def test_accents_match_however_they_are_composed():
+    assert read_labels(Cells.of(["caf\u00e9", "cafe\u0301", "leak"]), "CAFÉ").classes == ("leak",)
+
+
 def test_labels_are_one_in_any_spelling():
     labels = read_labels(Cells.of([0, "0.0", "DoS", "dos ", "DoS", None, ""]), normal=0.0)
     assert labels.classes == ("DoS",)

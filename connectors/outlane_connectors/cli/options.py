@@ -20,9 +20,12 @@ if TYPE_CHECKING:
 # A repeated option. In a variable, commas part its values, since names may hold spaces.
 Several = Annotated[
     tuple[str, ...],
-    Parameter(env_var_split=lambda _, text: [part.strip() for part in text.split(",") if part]),
+    Parameter(
+        show_default=False,
+        env_var_split=lambda _, text: [part.strip() for part in text.split(",") if part],
+    ),
 ]
-Flag = Annotated[bool, Parameter(negative=())]
+Flag = Annotated[bool, Parameter(negative=(), show_default=False)]
 
 
 @dataclass(frozen=True, kw_only=True)

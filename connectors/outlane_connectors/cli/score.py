@@ -1,6 +1,7 @@
 """`outlane score`."""
 
 import sys
+from dataclasses import dataclass
 from typing import Annotated
 
 from cyclopts import Parameter
@@ -14,11 +15,15 @@ from outlane_connectors.cli.options import (
     InputGroup,
     InputOptions,
     Several,
-    StreamGroup,
 )
 from outlane_connectors.cli.terminal import count, progress_bar, say
 
 _LINES_A_WRITE = 5000
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScoreSettings(StreamSettings):
+    incidents: Annotated[Flag, Parameter(help="Write incidents in place of alerts.")] = False
 
 
 def score(
@@ -28,10 +33,10 @@ def score(
     all: Flag = False,
     include: Several = (),
     decisions: DecisionGroup = DecisionOptions(),
-    stream: StreamGroup = StreamSettings(incidents=False),
+    stream: Annotated[ScoreSettings, Parameter(name="*", group="Stream")] = ScoreSettings(),
     options: InputGroup = InputOptions(),
 ) -> None:
-    """Judge records, and write the alerts as JSON Lines. With --incidents, write those instead.
+    """Judge records, and write the alerts as JSON Lines.
 
     Parameters
     ----------

@@ -14,8 +14,10 @@ from outlane.fields.reader import convert
 from outlane.fields.recognition import MAX_VALUES, why_not_category, why_not_number
 from outlane.fields.schema import MAX_FIELDS, Category, Number, Schema
 from outlane.fields.table import Table
-from outlane.fields.times import DateOrder, date_order, looks_like_time
+from outlane.fields.times import DateOrder, date_order, looks_like_days, looks_like_time
 from outlane.fields.values import fold, to_number
+
+_SECONDS_A_YEAR = 365 * 86_400
 
 
 def infer_schema(table: Table, choices: Choices, normal: Flags | None = None) -> Schema:
@@ -42,18 +44,17 @@ def infer_schema(table: Table, choices: Choices, normal: Flags | None = None) ->
             f"No column is left to train on ({why or 'the data has none'}); "
             "keep one with --number or --category."
         )
-    order = choices.date_order or (
-        _date_order(table.column(choices.time)) if choices.time else None
-    )
+    times = table.column(choices.time or "")
     return Schema(
         tuple(field for field in fields if isinstance(field, Number)),
         tuple(field for field in fields if isinstance(field, Category)),
-        tuple(columns),
-        {name: left_out[name] for name in columns if name in left_out},
-        choices.key,
-        choices.time,
-        order,
-        dict(choices.where),
+        columns=tuple(columns),
+        left_out={name: left_out[name] for name in columns if name in left_out},
+        key=choices.key,
+        time=choices.time,
+        date_order=choices.date_order or _date_order(times),
+        elapsed=_is_elapsed(times),
+        where=dict(choices.where),
     )
 
 
@@ -131,3 +132,9 @@ def _date_order(column: Column) -> DateOrder | None:
     texts = as_cells(column).values if isinstance(column, Cells) else ()
     orders = Counter(date_order(text) for text in texts if isinstance(text, str))
     return next((order for order, _ in orders.most_common() if order), None)
+
+
+def _is_elapsed(column: Column) -> bool:
+    some = as_cells(column[:: len(column) // 1000 + 1]).compact()
+    times, _ = convert(some, to_number)
+    return bool(((times < _SECONDS_A_YEAR) & ~looks_like_days(times)).mean() > 0.05)

@@ -18,7 +18,7 @@ from outlane.fields.names import ADDED, TIMESTAMP, listing, match_names
 from outlane.fields.schema import Schema
 from outlane.fields.source import Reason, Reject, Source
 from outlane.fields.table import Kind, Table
-from outlane.fields.times import DateOrder, in_seconds, to_time
+from outlane.fields.times import DateOrder, in_seconds, looks_like_days, to_time
 from outlane.fields.values import fold, show, to_text
 
 
@@ -164,6 +164,10 @@ class Reader:
             Reject(row, Reason.NOT_A_TIME, f"in {self.schema.time!r}, {why}")
             for row, (_, why) in odd.items()
         ]
+        if not self.schema.elapsed:
+            detail = f"{self.schema.time!r} is a spreadsheet's day number; format it as a date"
+            rows = looks_like_days(times).nonzero()[0].tolist()
+            faults += [Reject(row, Reason.NOT_A_TIME, detail) for row in rows]
         return in_seconds(times if sent is None else np.where(np.isnan(times), sent, times))
 
 

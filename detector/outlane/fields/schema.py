@@ -70,6 +70,7 @@ class Schema(Stored, frozen=True):
     key: str | None = None
     time: str | None = None
     date_order: DateOrder | None = None
+    elapsed: bool = False  # whether times are seconds from some start, and not dates
     where: dict[str, str] = {}  # noqa: RUF012
 
     @cached_property

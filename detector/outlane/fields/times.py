@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from outlane.arrays import Floats
+from outlane.arrays import Flags, Floats
 from outlane.fields.values import show, to_number
 
 DateOrder: TypeAlias = Literal["dmy", "mdy"]
@@ -20,6 +20,7 @@ _DATE = re.compile(
     rf"|(?:[a-z]+,? )?(?:\d\d?[ /-]{_MONTH}|{_MONTH}\.? +\d\d?)\W+\d\d|\d\d?:\d\d:\d\d",
     re.IGNORECASE,
 )
+_SERIAL_DAYS = (36_526, 54_789)  # the years 2000 to 2050
 _EPOCH = datetime(1970, 1, 1)
 _LAST_SECOND = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
 
@@ -43,6 +44,11 @@ def in_seconds(epochs: Floats) -> Floats:
     size = np.abs(epochs)
     seconds = epochs / np.array([1, 1e3, 1e6, 1e9])[np.searchsorted([1e11, 1e14, 1e17], size)]
     return np.where((seconds > -1e10) & (seconds < _LAST_SECOND), seconds, math.nan)
+
+
+def looks_like_days(epochs: Floats) -> Flags:
+    """Spreadsheets count days from 1900. Read as seconds, their dates would fall in one morning."""
+    return (epochs > _SERIAL_DAYS[0]) & (epochs < _SERIAL_DAYS[1])
 
 
 def format_times(seconds: Floats) -> list[str | None]:

@@ -3,6 +3,7 @@
 import hashlib
 import math
 import re
+import unicodedata
 from datetime import timedelta
 from decimal import Decimal
 from numbers import Real
@@ -65,7 +66,7 @@ def printable(text: str) -> str:
 
 def fold(text: str) -> str:
     """What is left of a header, label or category when letter case and spacing do not count."""
-    return " ".join(text.casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def show(value: object) -> str:

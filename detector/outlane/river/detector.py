@@ -66,4 +66,4 @@ class AnomalyDetector(base.AnomalyDetector):
                 self._cold_start = None
 
     def _serve(self, detector: Detector) -> OneByOne:
-        return OneByOne(detector.model, detector.policy, self._settings)
+        return OneByOne(detector.model, self._settings)

@@ -1,0 +1,86 @@
+"""Real records of several widths and kinds, with Outlane and its peers trained on the same rows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from benchmarks.datasets import nsl_kdd
+from benchmarks.speed.peers.forest import Forest
+from outlane import Detector
+
+TRAINING_ROWS = 2500
+MOST_CELLS = 50_000_000
+KEYS = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """`normal` holds real rows. `options` go to the detector, and `labelled` adds known faults."""
+
+    name: str
+    normal: pl.DataFrame
+    options: dict = field(default_factory=dict)
+    labelled: pl.DataFrame | None = None
+
+    @cached_property
+    def detector(self) -> Detector:
+        rows = self.normal.head(TRAINING_ROWS)
+        if self.labelled is None:
+            return Detector(**self.options).fit(rows)
+        return Detector(**self.options).fit(
+            pl.concat([rows, self.labelled], how="diagonal"), "fault"
+        )
+
+    @cached_property
+    def forest(self) -> Forest:
+        return Forest(self.normal.head(TRAINING_ROWS).drop("host", strict=False))
+
+    @property
+    def numeric(self) -> bool:
+        return pl.String not in self.normal.dtypes
+
+    def rows(self, count: int) -> pl.DataFrame:
+        """Rows that training did not see, drawn with replacement. Wide cases give fewer."""
+        count = min(count, MOST_CELLS // self.normal.width)
+        return self.normal[TRAINING_ROWS:].sample(count, with_replacement=True, seed=0).rechunk()
+
+
+def load_cases(folder: Path) -> dict[str, Case]:
+    return {case.name: case for case in _cases(folder)}
+
+
+def _cases(folder: Path) -> Iterator[Case]:
+    rng = np.random.default_rng(0)
+    with np.load(folder / "one-class" / "wilt.npz") as wilt:
+        yield Case("5 numbers", _frame(rng.permutation(wilt["X"][wilt["y"] == 0])))
+
+    server = pl.read_csv(folder / "streams" / "smd" / "machine-2-1-train.csv.gz")
+    server = rng.permutation(server.drop("anomaly", strict=False).to_numpy())
+    yield Case("38 numbers", _frame(server))
+    yield Case(
+        "38, a fifth missing", _frame(np.where(rng.random(server.shape) < 0.2, np.nan, server))
+    )
+    hosts = pl.Series("host", [f"host-{i}" for i in rng.integers(KEYS, size=len(server))])
+    few = pl.Series("host", [f"host-{i % 10}" for i in range(TRAINING_ROWS)])
+    keyed = _frame(server).with_columns(pl.concat([few, hosts[TRAINING_ROWS:]]))
+    yield Case("38, with keys", keyed, {"key": "host"})
+
+    traffic, _ = nsl_kdd(folder)
+    normal = traffic.filter(category="normal").drop("category")
+    attacks = traffic.filter(pl.col("category") != "normal").head(100).rename({"category": "fault"})
+    yield Case("41 mixed", normal)
+    yield Case("41, with labels", normal, labelled=attacks)
+
+    # No set here is so wide, so each row is ten consecutive readings of a plant's 50 sensors.
+    plant = pl.read_csv(folder / "streams" / "tep" / "test.csv.gz").filter(state="normal")
+    readings = plant[:, :50].to_numpy()
+    windows = np.hstack([readings[lag : len(readings) - 10 + lag] for lag in range(10)])
+    yield Case("500 numbers", _frame(rng.permutation(windows)))
+
+
+def _frame(numbers: np.ndarray) -> pl.DataFrame:
+    return pl.DataFrame(numbers, [f"x{j}" for j in range(numbers.shape[1])]).fill_nan(None)

@@ -1,0 +1,1 @@
+"""The peers that run as processes of their own. None imports Outlane."""
