@@ -4,20 +4,21 @@ from math import log
 
 import numpy as np
 
-from outlane.arrays import Codes, Floats, Ints, check_shapes
+from outlane.arrays import Codes, Floats, check_shapes
 from outlane.model import Model
-from outlane.oneclass.scores import Scores
 from outlane.stored import Stored
-from outlane.stream.transport import Transport, View, fit_transport
+from outlane.stream.transport import Transport, fit_transport
+from outlane.stream.view import View
 
 BLOCK = 64
+_UPPER = BLOCK * 7 // 10  # the rank of the record that speaks for a departed block
 _KEPT = 256
 # Records judged under a transport at once. Those past the next change are judged again.
 _AHEAD = 32 * BLOCK
-# A departure takes the whole pace if its median p-value is gross, and a 32nd of it if slight.
+# A departure takes the whole pace if its p-value is gross, and a 32nd of it if slight.
 _SLIGHT, _GROSS, _QUICKEST = -log(2e-3), -log(1e-6), 1 / 32
-# Records this much more surprising than the median one are no part of a new normal.
-_APART = 5.0
+# A usual block undoes this many departed ones.
+_RETREAT = 4
 
 
 class SavedAdaptation(Stored):
@@ -28,7 +29,6 @@ class SavedAdaptation(Stored):
     scores: Floats
     pending: int = 0  # records of the unfinished block
     departed: int = 0  # records since the departure began, or was last learned
-    credit: float = 0.0
     idle: int = 0
     transport: Transport | None = None
 
@@ -56,7 +56,7 @@ class Adaptation:
         )
         self._latest = saved.features, saved.codes, saved.scores
         self._pending, self._departed = saved.pending, saved.departed
-        self._credit, self._idle, self.transport = saved.credit, saved.idle, saved.transport
+        self._idle, self.transport = saved.idle, saved.transport
 
     @property
     def until_update(self) -> int:
@@ -64,74 +64,66 @@ class Adaptation:
         return BLOCK - self._pending
 
     def save(self) -> SavedAdaptation:
-        counts = self._pending, self._departed, self._credit, self._idle
+        counts = self._pending, self._departed, self._idle
         return SavedAdaptation(*self._latest, *counts, self.transport)
 
     def advance(self, given: View, learn: bool) -> View:
         """The records as they are judged: some transported, and with lower scores."""
-        view, start, rows = given, 0, len(given.codes)
-        while start < rows:
-            end = rows if self.transport is None or not learn else min(start + _AHEAD, rows)
-            better, carried = self._carry(given, start, end)
-            if learn:
-                scores = np.repeat(given.scores.score[start:end, None], 2, axis=1)
-                scores[better - start, 1] = carried.scores.score
-                end = start + self._learn(given.features[start:end], given.codes[start:end], scores)
-            if count := better.searchsorted(end):
-                view = _copy(given) if view is given else view
-                for whole, part in zip(_arrays(view), _arrays(carried), strict=True):
-                    whole[better[:count]] = part[:count]
-            start = end
-        return view
+        start, changes = 0, []
+        while start < len(given.codes):
+            transport = self.transport
+            part = slice(start, start + _AHEAD)
+            scores = np.repeat(given.scores.score[part, None], 2, axis=1)
+            (rows,) = (scores[:, 0] > self._odd).nonzero()
+            if transport:
+                carried = self._carry(transport, given.take(start + rows))
+                scores[rows, 1] = np.minimum(carried.scores.score, scores[rows, 0])
+            taken = self.learn(given.features[part], given.codes[part], scores) if learn else _AHEAD
+            if transport:
+                (better,) = ((scores[rows, 1] < scores[rows, 0]) & (rows < taken)).nonzero()
+                changes.append((start + rows[better], transport, carried.take(better)))
+            start += taken
+        return given.replaced(changes)
 
-    def _carry(self, given: View, start: int, end: int) -> tuple[Ints, View]:
-        """The odd rows that score lower once transported, and how they then look."""
-        rows = start + (given.scores.score[start:end] > self._odd).nonzero()[0]
-        if self.transport is None or not len(rows):
-            return rows[:0], _take(given, rows[:0])
-        features, codes = self.transport.carry(given.features[rows], given.codes[rows])
-        scores = self._model.score(features, codes)
-        scores = scores._replace(score=scores.score - self.transport.relief)
-        (better,) = (scores.score < given.scores.score[rows]).nonzero()
-        return rows[better], _take(View(features, codes, scores), better)
-
-    def _learn(self, features: Floats, codes: Codes, scores: Floats) -> int:
+    def learn(self, features: Floats, codes: Codes, scores: Floats) -> int:
         """Take records up to the first change of the transport, and return how many."""
-        earlier, records = (
-            self._latest[2][len(self._latest[2]) - self._pending :],
-            (features, codes, scores),
-        )
-        count = (self._pending + len(scores)) // BLOCK
-        if count:
+        records = features, codes, scores
+        if count := (self._pending + len(scores)) // BLOCK:
+            earlier = self._latest[2][len(self._latest[2]) - self._pending :]
             blocks = np.concatenate([earlier, scores])[: count * BLOCK].reshape(count, BLOCK, 2)
-            medians = np.sort(blocks[:, :, 1])[:, BLOCK // 2]
-            surprises = np.where(medians > self._odd, self._surprise(medians), -1).tolist()
-            used = ((blocks[:, :, 0] > self._odd).sum(axis=1) > BLOCK * 0.375).tolist()
+            trained, adapted = np.sort(blocks, axis=1).transpose(2, 1, 0)
+            departed = adapted[BLOCK // 2] > self._odd
+            surprises = np.where(departed, self._surprise(adapted[_UPPER]), -1).tolist()
+            needed = (trained[BLOCK * 5 // 8] > self._odd).tolist()
             for k in range(count):
-                if self._is_due(surprises[k], used[k]):
+                if self._is_due(surprises[k], needed[k]):
                     taken = self._keep(records, (k + 1) * BLOCK - self._pending)
-                    self._update()
+                    self._update(surprises[k])
                     return taken
         return self._keep(records, len(scores))
 
-    def _is_due(self, surprise: float, used: bool) -> bool:
-        self._idle = 0 if used or self.transport is None else self._idle + BLOCK
-        if surprise < 0:
-            self._departed, self._credit = 0, 0.0
-        else:
-            severity = (surprise - _SLIGHT) / (_GROSS - _SLIGHT)
-            self._departed += BLOCK
-            self._credit += BLOCK / min(max(severity, _QUICKEST), 1)
-        return max(self._credit, self._idle) >= self._pace
+    def _carry(self, transport: Transport, given: View) -> View:
+        features, codes = transport.carry(given.features, given.codes)
+        scores = self._model.score(features, codes)
+        return View(features, codes, scores._replace(score=scores.score - transport.relief))
 
-    def _update(self) -> None:
+    def _is_due(self, surprise: float, needed: bool) -> bool:
+        self._idle = 0 if needed or self.transport is None else self._idle + BLOCK
+        if surprise < 0:
+            self._departed = max(self._departed - _RETREAT * BLOCK, 0)
+            return self._idle >= self._pace
+        self._departed += BLOCK
+        severity = (surprise - _SLIGHT) / (_GROSS - _SLIGHT)
+        return self._departed >= self._pace * min(max(severity, _QUICKEST), 1)
+
+    def _update(self, surprise: float) -> None:
         self.transport = None
-        if self._departed:
+        if surprise >= 0:
             features, codes, scores = (array[-self._departed :] for array in self._latest)
-            surprise = self._surprise(scores[:, 1])
-            rows = (scores[:, 0] > self._odd) & (surprise <= np.median(surprise[-BLOCK:]) + _APART)
+            # Records far more surprising than the departure are no part of the new normal.
+            rows = (scores[:, 0] > self._odd) & (self._surprise(scores[:, 1]) <= 2 * surprise + 4)
             self.transport = fit_transport(self._model, features[rows], codes[rows])
-        self._departed, self._credit, self._idle = 0, 0.0, 0
+        self._departed = self._idle = 0
 
     def _keep(self, records: tuple[Floats, Codes, Floats], count: int) -> int:
         self._latest = tuple(  # type: ignore[assignment]
@@ -143,16 +135,3 @@ class Adaptation:
 
     def _surprise(self, scores: Floats) -> Floats:
         return -np.log(self._model.calibration.p_value(scores))
-
-
-def _arrays(view: View) -> tuple[np.ndarray, ...]:
-    return view.features, view.codes, *view.scores
-
-
-def _take(view: View, rows: Ints) -> View:
-    features, codes, *scores = (array[rows] for array in _arrays(view))
-    return View(features, codes, Scores(*scores))
-
-
-def _copy(view: View) -> View:
-    return _take(view, np.arange(len(view.codes)))

@@ -26,6 +26,10 @@ class ColdScale(Stored):
             scores[rows] += np.interp(scores[rows], self.knots, self.shifts)
         return scores
 
+    def apply_one(self, score: float, features: Floats) -> float:
+        cold = is_cold(features[None])[0]
+        return score + float(np.interp(score, self.knots, self.shifts)) if cold else score
+
 
 class Baseline(Stored, kw_only=True):
     scaling: Scaling  # of the features
@@ -33,6 +37,7 @@ class Baseline(Stored, kw_only=True):
     typical: Floats  # the z-scores of one very ordinary row
     frequencies: list[Floats]  # each category's, as `frequencies` gives them
     odd: float  # the score that a fifth of normal records exceed
+    top: float  # and a hundredth
     persistence: float  # how much likelier than chance it is that one alert follows another
     cold: ColdScale | None = None
     echo: Echo | None = None

@@ -55,6 +55,7 @@ def fit_baseline(
         typical=np.nan_to_num(scaling.apply(typical)).astype(np.float64),
         frequencies=list(map(frequencies, codes.T, sizes)),
         odd=odd,
+        top=top,
         persistence=_persistence(scores[order], slots.slot[order]),
         cold=cold,
         echo=lift,

@@ -1,5 +1,6 @@
 """A bounded table from keys to slots. Whatever a stream holds for a key is a row at its slot."""
 
+from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -66,11 +67,18 @@ class KeyTable:
 
     def assign(self, keys: Cells | None, rows: int, admit: bool = True) -> Slots:
         """Each record's slot. Without `admit` nothing changes, and an unknown key gets NO_KEY."""
-        slot, new = np.zeros(rows, np.int64), np.zeros(rows, np.bool_)
-        if keys is not None:
-            self._reserve(min(len(self) + rows, self._limit) + 1)
-            limit = self._limit if admit else 0
-            _assign(_digests(keys), self._slots, self._buckets, self._totals, limit, slot, new)
+        if keys is None:
+            return Slots(np.zeros(rows, np.int64), np.zeros(rows, np.bool_), 1)
+        return self._place(_digests(keys), admit)
+
+    def assign_one(self, key: str | None, admit: bool) -> Slots:
+        return self._place(_digest_one(key), admit)
+
+    def _place(self, digests: Ints, admit: bool) -> Slots:
+        slot, new = np.empty(len(digests), np.int64), np.zeros(len(digests), np.bool_)
+        self._reserve(min(len(self) + len(digests), self._limit) + 1)
+        limit = self._limit if admit else 0
+        _assign(digests, self._slots, self._buckets, self._totals, limit, slot, new)
         return Slots(slot, new, len(self) + 1)
 
     def save(self) -> SavedKeys:
@@ -101,6 +109,11 @@ def _digests(keys: Cells) -> Ints:
     texts = [text or "" for text in keys.values] if None in keys.values else keys.values
     letters = np.frombuffer("".join(texts).encode("utf-32-le", "surrogatepass"), np.uint32)
     return _digest(letters, np.fromiter(map(len, texts), np.int64, len(texts)))[keys.index]
+
+
+@lru_cache(1024)
+def _digest_one(key: str | None) -> Ints:
+    return _digests(Cells.repeat(key, 1))
 
 
 @kernel

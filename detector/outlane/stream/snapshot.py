@@ -3,13 +3,10 @@
 import struct
 import zlib
 
-from outlane.arrays import Floats
 from outlane.errors import InputError
 from outlane.stored import Stored, pack, unpack
-from outlane.stream.adaptation import SavedAdaptation
-from outlane.stream.history import SavedHistory
 from outlane.stream.incidents import SavedIncidents
-from outlane.stream.keys import SavedKeys
+from outlane.stream.memory import SavedMemory
 
 VERSION = 1
 
@@ -19,13 +16,8 @@ _HEADER = struct.Struct("<8sII")
 
 class Snapshot(Stored):
     rows: int  # given to `step`
-    key: str | None  # the field that the keys came from
-    keys: SavedKeys
-    history: SavedHistory | None
+    memory: SavedMemory
     incidents: SavedIncidents | None
-    model: str  # The rest is in this model's terms, and means nothing to another.
-    echoes: Floats
-    adaptation: SavedAdaptation | None
 
 
 def encode(snapshot: Snapshot) -> bytes:

@@ -1,9 +1,8 @@
 """A model at work on one sequence of records."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
-
-import numpy as np
 
 from outlane.bayes.evidence import Evidence
 from outlane.bayes.policy import Policy
@@ -11,13 +10,12 @@ from outlane.fields.batch import Batch
 from outlane.fields.reader import Reader
 from outlane.model import Model
 from outlane.stream import snapshot
-from outlane.stream.adaptation import Adaptation
 from outlane.stream.drift import Drift, DriftWindow
 from outlane.stream.incidents import Incident, Incidents
-from outlane.stream.keys import KeyTable, Slots, with_room
+from outlane.stream.memory import Memory
 from outlane.stream.settings import StreamSettings
 from outlane.stream.snapshot import Snapshot
-from outlane.stream.transport import View
+from outlane.stream.view import AdaptedVerdicts
 from outlane.verdict_frames import verdict_frame
 from outlane.verdicts import Verdicts
 
@@ -50,19 +48,10 @@ class Stream:
 
     def advance(self, batch: Batch) -> Verdicts:
         """Judge the next records."""
-        slots = self._keys.assign(batch.keys, len(batch))
-        view, evidence = self._weigh(batch, slots, learn=True)
-        action = self.policy.act(evidence)
-        verdicts = Verdicts(
-            batch,
-            view.features,
-            view.scores,
-            evidence,
-            action,
-            self.model,
-            self.model.id,
-            self.policy,
-        )
+        slots, view, evidence = self._memory.weigh(batch, learn=True)
+        judged = view.features, view.scores, evidence, self.policy.act(evidence)
+        kind = partial(AdaptedVerdicts, view=view) if view.carried else Verdicts
+        verdicts: Verdicts = kind(batch, *judged, self.model, self.model.id, self.policy)
         if self._incidents:
             verdicts.incidents = self._incidents.advance(verdicts, slots)
         if len(batch):
@@ -71,12 +60,11 @@ class Stream:
 
     def scores(self, batch: Batch) -> Evidence:
         """Advance without deciding, and so without incidents."""
-        return self._weigh(batch, self._keys.assign(batch.keys, len(batch)), learn=True)[1]
+        return self._memory.weigh(batch, learn=True)[2]
 
     def peek(self, batch: Batch) -> Evidence:
         """What each record would score if it came next. Nothing changes."""
-        slots = self._keys.assign(batch.keys, len(batch), admit=False)
-        return self._weigh(batch, slots, learn=False)[1]
+        return self._memory.weigh(batch, learn=False)[2]
 
     @property
     def stateful(self) -> bool:
@@ -94,11 +82,11 @@ class Stream:
 
     @property
     def keys_held(self) -> int:
-        return len(self._keys)
+        return len(self._memory.keys)
 
     @property
     def evictions(self) -> int:
-        return self._keys.evictions
+        return self._memory.keys.evictions
 
     def snapshot(self) -> bytes:
         return snapshot.encode(self._save())
@@ -111,51 +99,17 @@ class Stream:
         """Continue with another model or other costs, keeping context and open incidents."""
         self._start(model, policy, self._save())
 
-    def _weigh(self, batch: Batch, slots: Slots, learn: bool) -> tuple[View, Evidence]:
-        model, features = self.model, self.model.schema.to_model_units(batch.numbers)
-        if self._history:
-            keyed = model.schema.key is not None
-            features, joined = self._history.advance(features, batch.times, slots, keyed, learn)
-        view = View(features, batch.codes, model.score(features, batch.codes))
-        if self.adaptation:
-            view = self.adaptation.advance(view, learn)
-        scores = view.scores
-        if echo := model.baseline.echo:
-            self._echoes = with_room(self._echoes, slots.end)
-            scores = scores._replace(score=echo.apply(scores.score, slots, joined, self._echoes))
-        return view, model.weigh(view.features, view.codes, scores)
-
     def _save(self) -> Snapshot:
-        schema, end = self.model.schema, len(self._keys) + 1
-        return Snapshot(
-            rows=self._rows,
-            key=schema.key,
-            keys=self._keys.save(),
-            history=self._history and self._history.save(schema.numbers, end),
-            incidents=self._incidents and self._incidents.save(),
-            model=self.model.id,
-            echoes=self._echoes[:end],
-            adaptation=self.adaptation and self.adaptation.save(),
-        )
+        incidents = self._incidents.save() if self._incidents else None
+        return Snapshot(self._rows, self._memory.save(), incidents)
 
     def _start(self, model: Model, policy: Policy, saved: Snapshot | None) -> None:
         """Incidents on keys that are dropped here go stale in the usual way."""
         self.model, self.policy = model, policy
         self._rows: int = saved.rows if saved else 0
-        kept = saved if saved and saved.key == model.schema.key else None
-        self._keys = KeyTable(self.settings.max_keys, kept and kept.keys)
-        self._history = model.context and model.context.history()
-        if self._history and kept and kept.history:
-            self._history.load(kept.history, model.schema.numbers)
-        same = saved if saved and saved.model == model.id else None
-        self._echoes = same.echoes.copy() if same else np.zeros(1)
-        self.adaptation = None
-        if self.settings.adapt:
-            self.adaptation = Adaptation(model, self.settings.pace, same and same.adaptation)
+        self._memory = Memory(model, self.settings, saved.memory if saved else None)
+        self._window = DriftWindow(model, policy.rate)
         self._incidents = None
         if self.settings.incidents:
-            persistence = model.baseline.persistence
-            self._incidents = Incidents(
-                policy, persistence, self._budget, saved and saved.incidents
-            )
-        self._window = DriftWindow(model, policy.rate)
+            persistence, earlier = model.baseline.persistence, saved.incidents if saved else None
+            self._incidents = Incidents(policy, persistence, self._budget, earlier)

@@ -1,17 +1,16 @@
 """A new normal, as the way to carry its records back to the trained one."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from outlane.arrays import MISSING, UNSEEN, Codes, Flags, Floats, check_shapes
 from outlane.model import Model
-from outlane.oneclass.scores import Scores
 from outlane.stored import Stored
 from outlane.stream.baseline import Baseline, bulk, frequencies
 
 # A value is new if it is at least this common now, and this many times commoner than it was.
 _COMMON, _TIMES = 0.1, 4
+# Relief dulls the score in every direction, so a change that needs more is not followed.
+_MOST_RELIEF = 3
 
 
 class Transport(Stored):
@@ -22,27 +21,18 @@ class Transport(Stored):
 
     gain: Floats
     offset: Floats
-    excused: list[Flags]  # for each category, by code less UNSEEN
+    excused: dict[int, Flags]  # for some of the categories, by code less UNSEEN
     relief: float = 0.0
 
     def __post_init__(self) -> None:
         check_shapes(gain=(self.gain, "d"), offset=(self.offset, "d"))
 
     def carry(self, features: Floats, codes: Codes) -> tuple[Floats, Codes]:
-        if self.excused:
-            excused = [
-                flags[code - UNSEEN] for flags, code in zip(self.excused, codes.T, strict=True)
-            ]
-            codes = np.where(np.transpose(excused), MISSING, codes).astype(np.int32, order="C")
+        """For one record or for many."""
+        for j, flags in self.excused.items():
+            codes = codes.copy()
+            codes[..., j] = np.where(flags[codes[..., j] - UNSEEN], MISSING, codes[..., j])
         return features * self.gain + self.offset, codes
-
-
-class View(NamedTuple):
-    """Records as the model sees them. `gain` and `offset` are those of a transport, row by row."""
-
-    features: Floats
-    codes: Codes
-    scores: Scores
 
 
 def fit_transport(model: Model, features: Floats, codes: Codes) -> Transport:
@@ -51,14 +41,16 @@ def fit_transport(model: Model, features: Floats, codes: Codes) -> Transport:
     mean, deviation = bulk(baseline.scaling.apply(features))
     gain = np.where(deviation > 1.25, 1 / np.maximum(deviation, 1), 1)
     moved = np.abs(mean - baseline.middle) > 3 * np.maximum(deviation, 0.1) / np.sqrt(len(features))
-    excused = list(map(_new_values, codes.T, baseline.frequencies))
+    new = map(_new_values, codes.T, baseline.frequencies)
+    excused = {j: flags for j, flags in enumerate(new) if flags.any()}
     options = []
     for target in (np.where(moved | (gain < 1), baseline.middle, mean), baseline.typical):
         offset = _offset(baseline, mean, gain, target)
         scores = model.score(*Transport(gain, offset, excused).carry(features, codes)).score
         options.append((float(np.quantile(scores, 0.8)), offset))
     score, offset = min(options, key=lambda option: option[0])
-    return Transport(gain, offset, excused, max(score - baseline.odd, 0.0))
+    relief = min(max(score - baseline.odd, 0.0), _MOST_RELIEF * (baseline.top - baseline.odd))
+    return Transport(gain, offset, excused, relief)
 
 
 def _offset(baseline: Baseline, mean: Floats, gain: Floats, target: Floats) -> Floats:

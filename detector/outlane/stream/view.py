@@ -1,0 +1,52 @@
+"""Records as the model sees them, which under adaptation is not always as they came."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from outlane.arrays import Codes, Floats, Ints
+from outlane.explanation.explainer import Reasons
+from outlane.oneclass.scores import Scores
+from outlane.stream.transport import Transport
+from outlane.verdicts import Verdicts
+
+
+class View(NamedTuple):
+    features: Floats
+    codes: Codes
+    scores: Scores
+    carried: tuple[tuple[Ints, Transport], ...] = ()  # the rows that each transport has moved
+
+    def take(self, rows: Ints) -> "View":
+        scores = Scores(*(part[rows] for part in self.scores))
+        return View(self.features[rows], self.codes[rows], scores)
+
+    def replaced(self, changes: list[tuple[Ints, Transport, "View"]]) -> "View":
+        """A copy in which some rows are as a transport left them."""
+        if not changes:
+            return self
+        whole = self.take(np.arange(len(self.codes)))
+        for rows, _, part in changes:
+            whole.features[rows], whole.codes[rows] = part.features, part.codes
+            for scores, new in zip(whole.scores, part.scores, strict=True):
+                scores[rows] = new
+        return whole._replace(carried=tuple(change[:2] for change in changes))
+
+
+@dataclass(kw_only=True)
+class AdaptedVerdicts(Verdicts):
+    """Reasons that blame what is odd under the new normal, and expect the new normal's values."""
+
+    view: View
+
+    def reasons(self, rows: Ints) -> Reasons:
+        view, model = self.view, self.model
+        reasons = model.explainer.explain(view.features[rows], view.codes[rows], model.field_of)
+        numeric = (reasons.field >= 0) & (reasons.field < len(model.schema.numbers))
+        for moved, transport in view.carried:
+            places = numeric & np.isin(rows, moved)[:, None]
+            fields = reasons.field[places]
+            expected = reasons.expected[places] - transport.offset[fields]
+            reasons.expected[places] = expected / transport.gain[fields]
+        return reasons

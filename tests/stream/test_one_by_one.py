@@ -1,0 +1,35 @@
+import pickle
+
+import numpy as np
+import polars as pl
+import pytest
+
+from outlane import Detector
+from outlane.stream.one_by_one import OneByOne
+from outlane.stream.settings import StreamSettings
+from tests.support.hosts import batch_of, disturbed, keyed, plain, traffic
+
+
+def labelled():
+    frame = disturbed(traffic(1500, 0), 700, 730, field="queue")
+    labels = ["jam" if 700 <= row < 730 else None for row in range(1500)]
+    return Detector(time="ts", ignore=["host"], log=["latency"]).fit(frame, labels)
+
+
+@pytest.mark.parametrize("make", [plain, keyed, labelled])
+@pytest.mark.parametrize("adapt", [False, True])
+def test_it_gives_the_scores_of_a_stream_to_the_bit(make, adapt):
+    detector, settings = make(), {"adapt": adapt, "pace": 200, "max_keys": 19}
+    frame = disturbed(traffic(1200, 1), 500, 1200, by=6)
+    frame = frame.with_columns(
+        zone=pl.when(pl.int_range(1200) < 500).then("zone").otherwise(pl.lit("north"))
+    )
+    frame[100, "host"], frame[200, "load"], frame[450, "ts"] = None, None, 0
+    judge, scores = OneByOne(detector.model, StreamSettings(**settings)), []
+    for row, record in enumerate(frame.to_dicts()):
+        scores.append(judge.score(record))
+        judge.learn(record)
+        if row == 1000:
+            judge = pickle.loads(pickle.dumps(judge))
+    expected = detector.stream(**settings).scores(batch_of(detector, frame)).score
+    np.testing.assert_array_equal(scores, expected)
