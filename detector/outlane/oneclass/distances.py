@@ -8,16 +8,40 @@ import numpy as np
 
 from outlane.arrays import MISSING, UNSEEN, Codes, Ints, Singles
 from outlane.compiled import kernel
+from outlane.oneclass.lanes import (
+    LANES,
+    Lanes,
+    add,
+    fill,
+    load,
+    multiply_add,
+    step,
+    store,
+    subtract,
+)
+
+
+@step
+def lane_distances(row: Singles, points: Singles) -> Lanes:
+    """`Σ_j (row[j] − points[j, k])²` for the first LANES columns. A NaN in `row` drops out."""
+    sums = fill(0)
+    for j in range(len(row)):
+        if row[j] == row[j]:
+            offsets = subtract(load(points[j]), row[j])
+            sums = multiply_add(offsets, offsets, sums)
+    return sums
 
 
 @kernel
 def add_distances(row: Singles, points: Singles, out: Singles) -> None:
-    """Add `Σ_j (row[j] − points[j, k])²` to each `out[k]`. A NaN in `row` drops out."""
+    """Add `lane_distances` to `out`, for any number of columns. `points` must be C-ordered."""
+    whole = len(out) - len(out) % LANES
+    for k in range(0, whole, LANES):
+        store(out[k:], add(load(out[k:]), lane_distances(row, points[:, k:])))
     for j in range(len(row)):
-        value = row[j]
-        if value == value:
-            for k in range(len(out)):
-                out[k] += (value - points[j, k]) ** 2
+        if row[j] == row[j]:
+            for k in range(whole, len(out)):
+                out[k] += (row[j] - points[j, k]) ** 2
 
 
 @kernel

@@ -1,45 +1,90 @@
 """The default one-class model."""
 
 from collections.abc import Callable
+from functools import cached_property, partial
+from typing import NamedTuple
 
-import numpy as np
-
-from outlane.arrays import Codes, Floats, Ints, Singles
-from outlane.compiled import kernel
-from outlane.oneclass.distances import add_distances, add_lookups
-from outlane.oneclass.scaling import Scaling
+from outlane.arrays import Codes, Floats, check_shapes
+from outlane.oneclass.completion import Completion
+from outlane.oneclass.embedding import kernel_input
+from outlane.oneclass.margins import Margins
+from outlane.oneclass.mixture import Mixture
+from outlane.oneclass.pooling import Pooling
+from outlane.oneclass.projection import Projection
+from outlane.oneclass.rarity import Rarity
+from outlane.oneclass.scorer import score_row, score_rows
 from outlane.oneclass.scores import Scores
+from outlane.oneclass.tables import BINS, Memory, open_tables
 from outlane.stored import Stored
 
 
-class Ensemble(Stored, tag="ensemble"):
-    """Landmarks, each owned by a cluster: `score = log(¼ + min_k D_k)`."""
+class Parts(NamedTuple):
+    """The parts of the score, each as (n, parts)."""
 
-    scaling: Scaling
-    points: Singles
-    starts: Ints
-    table: Singles
-    owners: Ints
-    shares: Floats
+    raw: Floats
+    z: Floats
+
+
+class Ensemble(Stored, frozen=True, tag="ensemble"):
+    """A Dirichlet-process mixture with a max-margin classifier for each cluster.
+
+    A row is projected to coordinates y, and its squared distance D_k to each landmark is measured.
+    The mixture assigns its cluster c, whose classifier gives the margin `w_c · exp(−D) − 1`. The
+    score pools five views of how unusual the row is:
+
+        local          min_k D_k / width_k
+        support        −log Σ_k (Σ_c π_c w_ck) exp(−(D_k + reach_k))
+        wide support   −4 log Σ_k mass_k exp(−(D_k + reach_k) / 4)
+        density        −log π_c N(y; u_c, Σ_c)
+        rarity         −Σ_j log h_j(x_j)
+
+    The reach discounts a landmark that lies far from any crowd of rows. So anomalies that hid in
+    the training data, even in a huddle, do not make their own kind look normal.
+    """
+
+    projection: Projection
+    completion: Completion
+    mixture: Mixture
+    margins: Margins
+    rarity: Rarity
+    pooling: Pooling
+    shares: Floats  # of the training rows that each cluster is assigned
+
+    def __post_init__(self) -> None:
+        lengths = check_shapes(
+            centre=(self.projection.scaling.centre, "d"),
+            basis=(self.projection.basis, "xr"),
+            anchors=(self.completion.anchors, "ar"),
+            means=(self.mixture.means, "cr"),
+            points=(self.margins.points, "kr"),
+            weights=(self.margins.weights, "ck"),
+            shares=(self.shares, "c"),
+            numbers=(self.rarity.numbers, "db"),
+            values=(self.rarity.values, "v"),
+        )
+        if lengths["b"] != BINS + 1 or lengths["v"] != lengths["x"] - lengths["d"]:
+            raise ValueError("the histograms do not match the fields")
+
+    @property
+    def reads(self) -> tuple[int, tuple[int, ...]]:
+        """How many numbers a row has, and the sizes of its categories."""
+        return self.projection.numbers, tuple(self.projection.sizes.tolist())
 
     def score(self, numbers: Floats, codes: Codes) -> Scores:
-        rows = self.scaling.apply(numbers)
-        distances, nearest = _nearest(rows, codes, self.points, self.starts, self.table)
-        return Scores(np.log(0.25 + distances), self.owners[nearest], 2 * np.exp(-distances) - 1)
+        score, cluster, margin, _ = score_rows(self._memory, *kernel_input(numbers, codes))
+        return Scores(score, cluster, margin)
+
+    def parts(self, numbers: Floats, codes: Codes) -> Parts:
+        return Parts(*score_rows(self._memory, *kernel_input(numbers, codes))[-1])
 
     def row_scorer(self) -> Callable[[Floats, Codes], float]:
-        return lambda numbers, codes: float(self.score(numbers[None], codes[None]).score[0])
+        return partial(score_row, self._memory)
 
-
-@kernel
-def _nearest(
-    rows: Singles, codes: Codes, points: Singles, starts: Ints, table: Singles
-) -> tuple[Floats, Ints]:
-    least, nearest = np.empty(len(rows)), np.empty(len(rows), np.int64)
-    for i in range(len(rows)):
-        distances = np.zeros(points.shape[1], np.float32)
-        add_distances(rows[i], points, distances)
-        add_lookups(codes[i], starts, table, distances)
-        nearest[i] = distances.argmin()
-        least[i] = distances[nearest[i]]
-    return least, nearest
+    @cached_property
+    def _memory(self) -> Memory:
+        memory = self.projection.lay_out()
+        tables = open_tables(memory)
+        for part in self.completion, self.mixture, self.rarity, self.pooling:
+            part.write(tables)
+        self.margins.write(tables, self.mixture.shares)
+        return memory

@@ -1,25 +1,111 @@
-"""The default trainer."""
+"""The default trainer: each conditional's mean or mode, where the published one draws."""
 
 import numpy as np
+from msgspec.structs import replace
 
-from outlane.arrays import MISSING, Codes, Floats, Ints
-from outlane.oneclass.distances import table_starts
+from outlane.arrays import Codes, Flags, Floats, Ints
+from outlane.oneclass.completion import fit_completion
 from outlane.oneclass.ensemble import Ensemble
-from outlane.oneclass.scaling import fit_scaling
+from outlane.oneclass.isolation import Isolation, isolation
+from outlane.oneclass.margins import fit_margins
+from outlane.oneclass.mixture import fit_mixture
+from outlane.oneclass.pooling import start_pooling
+from outlane.oneclass.rare_modes import rare_modes
+from outlane.oneclass.rarity import fit_rarity
+from outlane.oneclass.rows import Rows, fit_embedding
+from outlane.oneclass.tables import PARTS
 from outlane.progress import Progress
+
+SAMPLE_ROWS = 6000
+# A crowd is a body of rows too large to be hidden anomalies: this share of them, or this many.
+CROWD_SHARE = 0.05
+CROWD_ROWS = 250
+
+_LEAST_CROWD_SHARE = 0.005
+# The most isolated rows set no scale, and those this many times more isolated still are left out.
+_ATYPICAL = 0.05
+_GROSS = 30.0
+_GAP_SHARES = (0.05, 0.2, 0.4, 0.7, 1.0)
+_GAP_ROWS = 1000
 
 
 def fit_ensemble(
-    numbers: Floats, codes: Codes, sizes: Ints, rng: np.random.Generator, progress: Progress
+    numbers: Floats,
+    codes: Codes,
+    sizes: Ints,
+    rng: np.random.Generator,
+    progress: Progress,
+    contamination: float | None = None,
 ) -> Ensemble:
-    scaling = fit_scaling(numbers)
-    chosen = rng.permutation(len(numbers))[: min(256, max(1, len(numbers) // 4))]
-    points = np.nan_to_num(scaling.apply(numbers[chosen]))
-    starts = table_starts(sizes)
-    table = np.full((int(np.sum(sizes) + 2 * len(sizes)), len(chosen)), 2, np.float32)
-    table[starts + codes[chosen], np.arange(len(chosen))[:, None]] = 0
-    table[starts + MISSING] = 0
-    owners = (points[:, :1] > 0).sum(axis=1)
-    shares = np.bincount(owners) / len(owners)
+    """Fit to a uniform sample, and again if the other rows hold modes that it missed."""
+    rows, count = Rows(numbers, codes), len(numbers)
+    sample = rng.permutation(count)[:SAMPLE_ROWS]
+    model = _fit(rows.take(sample), sizes, contamination, rng)
+    progress("Fitting", 0.5)
+    scores = model.score(*rows)
+    if count > SAMPLE_ROWS:
+        modes = rare_modes(rows, sizes, scores, _crowd(count, contamination), rng)
+        # Each mode is made a crowd in the sample too, so that it weighs as a normal one does.
+        if extra := [mode[: 2 * CROWD_ROWS] for mode in modes]:
+            model = _fit(
+                rows.take(np.unique(np.concatenate([sample, *extra]))), sizes, contamination, rng
+            )
+            scores = model.score(*rows)
     progress("Fitting", 1.0)
-    return Ensemble(scaling, points.T.copy(), starts, table, owners, shares)
+    assigned = np.bincount(scores.cluster, minlength=len(model.shares)) + 0.5
+    return replace(model, shares=assigned / assigned.sum())
+
+
+def _fit(
+    rows: Rows, sizes: Ints, contamination: float | None, rng: np.random.Generator
+) -> Ensemble:
+    embedding = fit_embedding(rows, sizes, rng)
+    points, projection = embedding.points(rows), embedding.projection
+    crowd = _crowd(len(rows.numbers), contamination)
+    kept, typical = _screen(isolation(points, crowd, rng), contamination or 0.0)
+    points, rows = points._replace(typical=typical).take(kept), rows.take(kept)
+    mixture = fit_mixture(points, rng)
+    memberships = mixture.memberships(points.coordinates)
+    model = Ensemble(
+        projection=projection,
+        completion=fit_completion(points, rng),
+        mixture=mixture,
+        margins=fit_margins(points, memberships, min(crowd, len(memberships)), rng),
+        rarity=fit_rarity(projection.scaling.apply(rows.numbers), rows.codes, sizes),
+        pooling=start_pooling(np.zeros(len(PARTS)), projection.fields),
+        shares=mixture.shares,
+    )
+    return _pool(model, rows, rng)
+
+
+def _crowd(rows: int, contamination: float | None) -> int:
+    """A user who knows the share of anomalies has said how large their huddles can be."""
+    if contamination is None:
+        return max(min(round(CROWD_SHARE * rows), CROWD_ROWS), 2)
+    least = min(_LEAST_CROWD_SHARE * rows, CROWD_ROWS)
+    return round(max(1.5 * contamination * rows, least, 2))
+
+
+def _screen(isolation: Isolation, contamination: float) -> tuple[Flags, Flags]:
+    """Which rows are kept, and which of those are typical."""
+    usual = np.quantile(isolation.from_crowds, 1 - max(_ATYPICAL, contamination), method="lower")
+    gross = isolation.from_company > _GROSS * (usual + 1)
+    known = isolation.from_crowds > np.quantile(isolation.from_crowds, 1 - contamination)
+    return ~(gross | known), isolation.from_crowds <= usual
+
+
+def _pool(model: Ensemble, rows: Rows, rng: np.random.Generator) -> Ensemble:
+    """Put the parts of the score on one scale, for complete rows and for incomplete ones."""
+    fields, raw = model.projection.fields, model.parts(*rows).raw
+    pooling = start_pooling(raw.min(axis=0), fields)
+    logs = np.log(raw - pooling.floors + pooling.shifts)
+    model = replace(model, pooling=pooling)
+
+    chosen = np.resize(rng.permutation(len(raw)), _GAP_ROWS)
+    rows = rows.take(chosen)
+    # Fields go in a random order, after those that the row lacks already.
+    lacking = rows.lacking()
+    turns = (rng.random(lacking.shape) - lacking).argsort(axis=1).argsort(axis=1)
+    counts = sorted({max(round(share * fields), 1) for share in _GAP_SHARES})
+    gapped = {count / fields: model.parts(*rows.without(turns < count)).z for count in counts}
+    return replace(model, pooling=pooling.matched(logs[chosen], gapped).standardised(logs))

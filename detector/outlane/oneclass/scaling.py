@@ -16,7 +16,7 @@ _BULK = 0.95
 _CONSTANT_UNIT = 0.01
 
 
-class Scaling(Stored):
+class Scaling(Stored, frozen=True):
     """`z = (x − centre) · gain`, worked out in float64 and then narrowed."""
 
     centre: Floats

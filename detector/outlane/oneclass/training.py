@@ -1,20 +1,31 @@
 """Train a one-class model, and calibrate it on rows that it has not seen."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from msgspec.structs import replace
+from threadpoolctl import threadpool_limits
 
-from outlane.arrays import Codes, Floats, Ints
+from outlane.arrays import UNSEEN, Codes, Flags, Floats, Ints
 from outlane.calibration import Calibration, calibrate
 from outlane.errors import InputError
+from outlane.oneclass.ensemble import Ensemble
 from outlane.oneclass.fitting import fit_ensemble
+from outlane.oneclass.rows import Rows
 from outlane.oneclass.scores import Scores
 from outlane.progress import Progress, silent
 
 Trainer: TypeAlias = Callable[[Floats, Codes, Ints, np.random.Generator, Progress], Any]
 
 FEWEST_ROWS = 10
+
+_FOLDS = 4
+# Ordered rows are dealt to the folds in blocks, since a row says too much about its neighbours.
+_BLOCKS = 3 * _FOLDS
+# No further fold is fitted once this many rows have been held out.
+_ENOUGH_HELD_OUT = 10_000
 
 
 class Trained(NamedTuple):
@@ -36,11 +47,83 @@ def train(
     trainer: Trainer = fit_ensemble,
     progress: Progress = silent,
 ) -> Trained:
+    """Fit once without each fold, for calibration, and then on all rows, so that none is wasted.
+
+    A trainer other than the default may be slow, and gets one fold.
+    """
+    _check(numbers, codes, contamination)
+    rows, rng = Rows(numbers, codes), np.random.default_rng(seed)
+    folds = _folds(len(numbers), ordered, rng)
+    if trainer is fit_ensemble:
+        trainer = partial(fit_ensemble, contamination=contamination)
+    else:
+        del folds[1:]
+    # Among very many rows in no order, those of one fold would teach nothing more.
+    refit = ordered or folds[0].sum() < _ENOUGH_HELD_OUT
+    fits = [~fold for fold in folds] + ([slice(None)] if refit else [])
+
+    # These matrices are too small to gain from threads, and the result must not depend on them.
+    with threadpool_limits(1):
+        scorers = [
+            trainer(*rows.take(kept), sizes, rng, _stretch(progress, index, len(fits)))
+            for index, kept in enumerate(fits)
+        ]
+    strangers = [_as_strangers(rows, fold, sizes) for fold in folds]
+    if isinstance(scorers[0], Ensemble):
+        scorers = _restandardise(scorers, strangers)
+    held_out = np.concatenate([np.flatnonzero(fold) for fold in folds])
+    each = [scorer.score(*others) for scorer, others in zip(scorers, strangers, strict=False)]
+    scores = Scores(*map(np.concatenate, zip(*each, strict=True)))
+
+    final = scorers[-1].score(*rows)
+    # A model fits its own rows too well, so their scores can only be too low. Where they are
+    # higher all the same, the final model differs from the others, and they are believed.
+    ranked = np.maximum(np.sort(scores.score), np.sort(final.score[held_out]))
+    calibration = calibrate(ranked, contamination)
+    final.score[held_out] = scores.score
+    suspects = np.flatnonzero(final.score > calibration.suspect_score)
+    suspects = suspects[np.argsort(-final.score[suspects], kind="stable")]
+    # Each model numbers its clusters in its own way.
+    scores = scores._replace(cluster=final.cluster[held_out])
+    return Trained(scorers[-1], calibration, held_out, scores, suspects)
+
+
+def _check(numbers: Floats, codes: Codes, contamination: float | None) -> None:
     if len(numbers) < FEWEST_ROWS:
-        raise InputError(f"Training needs {FEWEST_ROWS} normal rows, and got {len(numbers)}.")
-    rng = np.random.default_rng(seed)
-    order = np.arange(len(numbers)) if ordered else rng.permutation(len(numbers))
-    kept, held = np.split(order, [len(order) * 2 // 3])
-    scorer = trainer(numbers[kept], codes[kept], sizes, rng, progress)
-    scores = scorer.score(numbers[held], codes[held])
-    return Trained(scorer, calibrate(scores.score, contamination), held, scores, held[:0])
+        raise InputError(
+            f"Training needs at least {FEWEST_ROWS} normal rows, and got {len(numbers)}; supply more."
+        )
+    if Rows(numbers, codes).lacking().all():
+        raise InputError(
+            "The training rows hold no values; supply at least one field that has some."
+        )
+    if contamination is not None and not 0 <= contamination < 0.5:
+        raise InputError(
+            f"The contamination must be at least 0 and below 0.5, not {contamination}."
+        )
+
+
+def _folds(count: int, ordered: bool, rng: np.random.Generator) -> list[Flags]:
+    dealt = np.arange(count) * _BLOCKS // count if ordered else rng.permutation(count)
+    needed = min(-(-_ENOUGH_HELD_OUT * _FOLDS // count), _FOLDS)
+    return [dealt % _FOLDS == fold for fold in range(_FOLDS - needed, _FOLDS)]
+
+
+def _stretch(progress: Progress, index: int, count: int) -> Progress:
+    """Report one of several fits as its stretch of the whole."""
+    return lambda stage, done: progress(stage, (index + done) / count)
+
+
+def _as_strangers(rows: Rows, fold: Flags, sizes: Ints) -> Rows:
+    """A fold's rows as a model fitted without them would meet them: some categories are unseen."""
+    numbers, codes = rows.take(fold)
+    for column, others, size in zip(codes.T, rows.codes[~fold].T, sizes, strict=True):
+        seen = np.bincount(others - UNSEEN, minlength=size - UNSEEN) > 0
+        column[(column >= 0) & ~seen[column - UNSEEN]] = UNSEEN
+    return Rows(numbers, codes)
+
+
+def _restandardise(models: list[Ensemble], strangers: list[Rows]) -> list[Ensemble]:
+    """Weigh the parts by how they vary on new rows. One that overfits would drown the others."""
+    z = np.vstack([model.parts(*rows).z for model, rows in zip(models, strangers, strict=False)])
+    return [replace(model, pooling=model.pooling.standardised(z)) for model in models]

@@ -1,0 +1,88 @@
+"""From the parts of the score to one number, with or without missing fields."""
+
+import numpy as np
+from msgspec.structs import replace
+
+from outlane.arrays import Floats, check_shapes
+from outlane.oneclass.tables import GAP_LEVELS, PARTS, Tables
+from outlane.stored import Stored
+
+WEIGHTS = {"local": 1.0, "support": 1.5, "wide support": 1.0, "density": 2.0, "rarity": 1.0}
+
+_DISTANCE_SHIFT = 0.25
+# Bounds a part's gain when the rows that set it are all alike.
+_LEAST_DEVIATION = 0.05
+# The spread of a part is the distance from its median to the mean of this share at the top.
+_TAIL = 0.02
+_WINSOR = 0.01
+
+
+class Pooling(Stored, frozen=True):
+    """`score = log Σ_p weight_p · exp(z_p)`: a row is unusual if any one part says so.
+
+        z_p = gain_p · log(max(part_p − floor_p, 0) + shift_p) + offset_p
+
+    Gains and offsets depend on the share of the row that is missing, in GAP_LEVELS steps.
+    """
+
+    floors: Floats
+    shifts: Floats
+    weights: Floats
+    gains: Floats
+    offsets: Floats
+
+    def __post_init__(self) -> None:
+        lengths = check_shapes(
+            floors=(self.floors, "p"),
+            shifts=(self.shifts, "p"),
+            weights=(self.weights, "p"),
+            gains=(self.gains, "lp"),
+            offsets=(self.offsets, "lp"),
+        )
+        if lengths != {"p": len(PARTS), "l": GAP_LEVELS + 1}:
+            raise ValueError("the pooling does not match the parts of the score")
+
+    def write(self, tables: Tables) -> None:
+        for name in self.__struct_fields__:
+            tables.models[0][name] = getattr(self, name)
+
+    def standardised(self, z: Floats) -> "Pooling":
+        """Give each part mean 0 and variance 1 on the rows that now have these `z`."""
+        z = np.minimum(z, np.quantile(z, 1 - _WINSOR, axis=0, method="lower"))
+        gains = 1 / np.maximum(z.std(axis=0), _LEAST_DEVIATION)
+        return self._then(gains, -gains * z.mean(axis=0))
+
+    def matched(self, z: Floats, gapped: dict[float, Floats]) -> "Pooling":
+        """Keep missing fields from raising the score.
+
+        `gapped` holds the z of the same rows with a share of their fields removed. At that share
+        each part is moved back to its median, and narrowed if its tail has grown.
+        """
+        median, spread = _median_and_spread(z)
+        maps = [(np.ones(len(PARTS)), np.zeros(len(PARTS)))]
+        for others in gapped.values():
+            other_median, other_spread = _median_and_spread(others)
+            gains = np.minimum(spread / other_spread, 1)
+            maps.append((gains, median - gains * other_median))
+        levels, shares = np.linspace(0, 1, GAP_LEVELS + 1), [0, *gapped]
+        gains, offsets = np.apply_along_axis(
+            lambda ys: np.interp(levels, shares, ys), 0, maps
+        ).swapaxes(0, 1)
+        return self._then(gains, offsets)
+
+    def _then(self, gains: Floats, offsets: Floats) -> "Pooling":
+        return replace(self, gains=self.gains * gains, offsets=self.offsets * gains + offsets)
+
+
+def start_pooling(floors: Floats, fields: int) -> Pooling:
+    """With gains of 1 and no offsets. Log densities vary more, the more fields there are."""
+    shifts = np.where(np.isin(PARTS, ("density", "rarity")), fields / 2, _DISTANCE_SHIFT)
+    weights = np.array([WEIGHTS[part] for part in PARTS])
+    gains = np.ones((GAP_LEVELS + 1, len(PARTS)))
+    return Pooling(floors, shifts, weights / weights.sum(), gains, np.zeros_like(gains))
+
+
+def _median_and_spread(z: Floats) -> tuple[Floats, Floats]:
+    z = np.sort(z, axis=0)
+    median = z[len(z) // 2]
+    return median, np.maximum(z[-int(_TAIL * len(z)) - 1 :].mean(axis=0) - median, _LEAST_DEVIATION)

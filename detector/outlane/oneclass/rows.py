@@ -1,0 +1,84 @@
+"""Training rows, as fields and as coordinates."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from outlane.arrays import MISSING, Codes, Flags, Floats, Ints, Singles
+from outlane.oneclass.basis import fit_projection
+from outlane.oneclass.cells import Points
+from outlane.oneclass.completion import Completion, borrow_missing, fit_completion
+from outlane.oneclass.embedding import embed_rows, kernel_input
+from outlane.oneclass.projection import Projection
+from outlane.oneclass.scaling import fit_scaling
+from outlane.oneclass.tables import open_tables
+
+# Training sees no z-score beyond this, which no honest one reaches in a sample of its size.
+_REACH = 100.0
+_COMPLETION_ROUNDS = 2
+_GRAIN = 1 / 50
+
+
+class Rows(NamedTuple):
+    numbers: Floats
+    codes: Codes
+
+    def take(self, rows: Flags | Ints | slice) -> "Rows":
+        return Rows(self.numbers[rows], self.codes[rows])
+
+    def lacking(self) -> Flags:
+        """(n, d + m)"""
+        return np.hstack([np.isnan(self.numbers), self.codes == MISSING])
+
+    def without(self, cells: Flags) -> "Rows":
+        numbers, codes = np.hsplit(cells, [self.numbers.shape[1]])
+        return Rows(np.where(numbers, np.nan, self.numbers), np.where(codes, MISSING, self.codes))
+
+
+class Embedding(NamedTuple):
+    projection: Projection
+    grain: Floats
+    hidden_grain: float
+    completion: Completion | None = None
+
+    def points(self, rows: Rows) -> Points:
+        projection, memory = self.projection, self.projection.lay_out()
+        if self.completion:
+            self.completion.write(open_tables(memory))
+        coordinates, residuals = embed_rows(memory, *kernel_input(*rows))
+        return Points(
+            coordinates[:, : projection.rank].clip(-_REACH, _REACH),
+            np.minimum(residuals, _REACH**2),
+            typical=np.ones(len(residuals), bool),
+            hidden=max(projection.numbers - projection.rank, 0) + len(projection.sizes),
+            grain=self.grain,
+            hidden_grain=self.hidden_grain,
+        )
+
+
+def fit_embedding(rows: Rows, sizes: Ints, rng: np.random.Generator) -> Embedding:
+    """Gaps are first filled from other rows, and then by completions that improve in turn."""
+    scaling = fit_scaling(rows.numbers)
+    z = scaling.apply(rows.numbers).clip(-_REACH, _REACH)
+    incomplete = rows.lacking().any()
+    filled = Rows(*borrow_missing(rows.numbers, z, rows.codes, rng)) if incomplete else rows
+    projection = fit_projection(scaling, *filled, sizes, rng)
+    embedding = Embedding(projection, *_grain(projection, z))
+    for round_ in range(_COMPLETION_ROUNDS if incomplete else 0):
+        points = embedding.points(rows if round_ else filled)
+        embedding = embedding._replace(completion=fit_completion(points, rng))
+    return embedding
+
+
+def _grain(projection: Projection, z: Singles) -> tuple[Floats, float]:
+    """Rounding noise, by each field's smallest step. An indicator's step is 1.
+
+    Within a cell, a flag or a category does not vary at all. Without this, a rare value would
+    seem hundreds of deviations away, and hide every anomaly in the other fields.
+    """
+    gaps = np.diff(np.sort(z, axis=0), axis=0)
+    steps = np.ones(len(projection.basis))
+    steps[: z.shape[1]] = np.nan_to_num(gaps.min(axis=0, where=gaps > 0, initial=np.inf), posinf=0)
+    variances, basis = _GRAIN * np.where(steps < _REACH, steps, 0) ** 2, projection.basis
+    hidden = 1.001 - (basis**2).sum(axis=1)
+    return (basis.T * variances) @ basis, float(np.average(variances, weights=hidden))
