@@ -12,9 +12,9 @@ import time
 from pathlib import Path
 
 from outlane import Detector
+from outlane_connectors.demo.shuttle import load_shuttle
 from outlane_connectors.kafka.client import Outgoing, connect
 from outlane_connectors.kafka.settings import KafkaSettings
-from outlane_connectors.shuttle import load_shuttle
 
 RECORDS_A_SECOND = 200
 PERIOD, BURST = 300, 30  # seconds

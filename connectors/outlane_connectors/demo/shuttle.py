@@ -1,5 +1,6 @@
 """The data of the demos: NASA's Statlog (Shuttle) set from UCI, as river bundles it."""
 
+from collections.abc import Hashable
 from typing import NamedTuple
 
 import msgspec
@@ -9,9 +10,16 @@ TRAINING_ROWS = 20_000
 
 
 class Split(NamedTuple):
-    normal: list[dict[str, int]]  # the normal ones among the first rows
+    normal: list[dict[Hashable, int]]  # the normal ones among the first rows
     messages: list[bytes]  # each later row, as JSON
     anomalous: list[bool]  # the label of each message
+
+    def messages_at(self, rows: range) -> list[bytes]:
+        """Past the last row, the data starts over."""
+        return [self.messages[row % len(self.messages)] for row in rows]
+
+    def is_anomaly(self, row: int) -> bool:
+        return self.anomalous[row % len(self.anomalous)]
 
 
 def load_shuttle() -> Split:
