@@ -51,7 +51,7 @@ def test_a_bad_line_is_named_and_the_others_are_read(tmp_path):
 def test_a_broken_array_names_the_line_where_reading_stops(tmp_path):
     path = tmp_path / "readings.json"
     path.write_text(json.dumps(RECORDS, indent=1).replace("null", "nil"))
-    with pytest.raises(InputError, match="past the record on line 9 .it is not JSON"):
+    with pytest.raises(InputError, match=r"past the record on line 9 \(it is not JSON"):
         read_file(path, READER)
 
 

@@ -88,6 +88,14 @@ def test_a_registry_that_is_down(registry):
             loads(decoder_for(down))
 
 
+def test_a_registry_that_never_answers(monkeypatch):
+    monkeypatch.setattr("outlane_connectors.formats.registry.TIMEOUT", 0.05)
+    with socket.create_server(("127.0.0.1", 0)) as mute:
+        decoder = decoder_for(f"http://127.0.0.1:{mute.getsockname()[1]}")
+        with pytest.raises(RegistryUnavailableError, match="Timeout"):
+            loads(decoder)
+
+
 def test_an_id_that_the_registry_disowns_is_a_reject_but_is_not_remembered(registry):
     decoder = decoder_for(registry.url)
     batch = decode(decoder, READER, [MESSAGE] * 3)

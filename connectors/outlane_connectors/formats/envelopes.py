@@ -44,7 +44,7 @@ def unwrap(message: Any, parents: Collection[str]) -> Any:
         if message["op"] in ("d", "t"):
             return Skip.DELETE
         message = message.get("after")
-        if type(message) is dict:
+        if type(message) is dict and dict in map(type, message.values()):
             return {name: _scaled(value) for name, value in message.items()}
     return message
 
@@ -66,9 +66,9 @@ def _with_decimals(value: Any, schema: Any) -> Any:
 
 def _scaled(value: Any) -> Any:
     """Debezium writes a NUMERIC column of no fixed scale as a struct."""
-    if type(value) is dict and value.keys() == {"scale", "value"}:
-        if type(value["value"]) in (str, bytes) and type(value["scale"]) is int:
-            return _decimal(value["value"], value["scale"])
+    match value:
+        case {"scale": int(scale), "value": str(unscaled) | bytes(unscaled)} if len(value) == 2:
+            return _decimal(unscaled, scale)
     return value
 
 

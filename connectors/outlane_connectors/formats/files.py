@@ -13,7 +13,7 @@ from outlane.fields.reader import Reader
 from outlane.fields.table import Table
 from outlane.progress import Progress, silent
 from outlane_connectors.formats.settings import FormatSettings
-from outlane_connectors.formats.text import Block, Input, as_utf8, not_text, open_input
+from outlane_connectors.formats.text import Block, Input, as_utf8, not_text, open_file
 
 _JSON_NAME = re.compile(r"\.(json|jsonl|ndjson)(\.gz)?$", re.IGNORECASE)
 _JSON_START = re.compile(rb'\s*(\[\s*)?\{\s*["}]')
@@ -36,8 +36,8 @@ def read_tables(
     names = list(dict.fromkeys(name for pattern in patterns for name in _expand(str(pattern))))
     empty = True
     for count, name in enumerate(names):
-        with open_input(name) as file:
-            for table, done in _tables(file, settings, reader):
+        with open_file(name) as file:
+            for table, done in _tables(Input(name, file), settings, reader):
                 table.columns[FILE] = Cells.repeat(name, len(table))
                 progress("Reading", (count + done) / len(names))
                 empty = False

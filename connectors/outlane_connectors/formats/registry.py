@@ -47,7 +47,7 @@ class Registry:
         self._name = f"The Schema Registry at {config['url']}"
         self._wanted = wanted
         self._parsers: dict[int, Parser] = {}
-        self._unknown: set[int] = set()
+        self._unknown = {0}  # Ids start at 1, and a key that is a small integer spells 0.
         try:
             self._client = SchemaRegistryClient(config)
         except OSError as error:
@@ -58,33 +58,34 @@ class Registry:
 
     def parser(self, schema_id: int) -> Parser:
         """Raise UnreadableError only on the registry's own word that there is no such schema."""
-        if schema_id not in self._parsers:
-            if schema_id == 0 or schema_id in self._unknown or not self._load(schema_id):
-                self._unknown.add(schema_id)
-                raise UnreadableError(f"the registry has no schema with the id {schema_id}")
+        if schema_id not in self._parsers and schema_id not in self._unknown:
+            self._load(schema_id)
+        if schema_id in self._unknown:
+            raise UnreadableError(f"the registry has no schema with the id {schema_id}")
         return self._parsers[schema_id]
 
     def forget_unknown(self) -> None:
         """Call between batches: an id that garbage happened to spell may be given out later."""
-        self._unknown.clear()
+        self._unknown = {0}
 
-    def _load(self, schema_id: int) -> bool:
+    def _load(self, schema_id: int) -> None:
         with self._asking():
             try:
                 schema = self._fetch(schema_id, None)
             except SchemaRegistryError as error:
-                if error.error_code == NO_SUCH_SCHEMA:
-                    return False
-                raise
+                if error.error_code != NO_SUCH_SCHEMA:
+                    raise
+                self._unknown.add(schema_id)
+                return
             # As text, a Protobuf schema would need protoc.
             form = "serialized" if schema.schema_type == "PROTOBUF" else None
             schema = self._fetch(schema_id, form) if form else schema
             imports = {} if schema.schema_type == "JSON" else self._imports(schema, form, {})
         self._parsers[schema_id] = self._build(schema_id, schema, imports)
-        return True
 
     def _fetch(self, schema_id: int, form: str | None) -> Schema:
-        self._client.clear_caches()  # It would keep an empty answer, or one in another form.
+        # The client would keep an empty answer, or one in another form.
+        self._client.clear_caches()  # type: ignore[no-untyped-call]
         schema = self._client.get_schema(schema_id, fmt=form)
         if not schema.schema_str:
             raise ValueError

@@ -9,7 +9,6 @@ import sys
 import time
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -71,17 +70,14 @@ class Input:
         return wait > 0 and bool(select.select([self._file], [], [], wait)[0])
 
 
-@contextmanager
-def open_input(name: str) -> Iterator[Input]:
+def open_file(name: str) -> io.BufferedReader:
     try:
-        file = (
-            open(sys.stdin.fileno(), "rb", closefd=False) if name == "-" else Path(name).open("rb")
-        )  # noqa: SIM115
+        if name == "-":
+            return open(sys.stdin.fileno(), "rb", closefd=False)
+        return Path(name).open("rb")
     except OSError as error:
         remedy = f"give '{name}/*'" if isinstance(error, IsADirectoryError) else "check the path"
         raise InputError(f"Cannot read {name} ({error.strerror}); {remedy}.") from None
-    with file:
-        yield Input(name, file)
 
 
 def as_utf8(blocks: Iterator[Block], encoding: str, name: str) -> Iterator[Block]:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from itertools import chain
 
 import numpy as np
@@ -65,17 +66,21 @@ class _Columns:
             for place, kind in self._kinds.items()
             if kind is Kind.NUMBER or int(place) in layout.marks
         }
+        self._numeric = [
+            place
+            for place, kind in self._kinds.items()
+            if kind in (Kind.NUMBER, Kind.TIME) and int(place) in layout.marks
+        ]
 
     def table(self, chunk: Chunk) -> Table:
         """A column that is not all numbers stays text, for the input rules to judge."""
         frame = self._read(chunk)
         refused: dict[int, str] = {}
         texts = [p for p, kind in frame.schema.items() if kind == pl.String and p in self._marks]
-        for mark in {self._marks[place] for place in texts}:
+        for mark in dict.fromkeys(self._marks[place] for place in texts):
             alike = frame[[place for place in texts if self._marks[place] == mark]]
             frame = frame.with_columns(self._numbers(alike, mark, refused))
-        frame = frame[list(self._names)]
-        frame.columns = list(self._names.values())
+        frame = frame[list(self._names)].rename(self._names)
         table = table_from_frame(frame, self._source, wanted=self._wanted)
         table.positions, table.rejects = chunk.rows, chunk.rejects
         for at, cell in refused.items():
@@ -85,29 +90,21 @@ class _Columns:
 
     def _read(self, chunk: Chunk) -> pl.DataFrame:
         """Numbers are parsed at once where that cannot misread them, and else come as text."""
-        places = list(map(str, range(self._width)))
-        text = b"".join([self._separator.join(places).encode(), b"\n", chunk.text])
-        undoubted = self._separator != ";" or b"." not in text
-        floats = {
-            place: pl.Float64
-            for place, mark in self._marks.items()
-            if self._kinds[place] in (Kind.NUMBER, Kind.TIME)
-            and (mark == "point" or (mark is None and undoubted))
-        }
-
-        def read(floats: dict[str, type[pl.Float64]]) -> pl.DataFrame:
-            return pl.read_csv(
-                text,
-                separator=self._separator,
-                schema=dict.fromkeys(places, pl.String) | floats,
-                columns=sorted(map(int, self._names)),
-                null_values=_MISSING,
-            )
-
+        schema = dict.fromkeys(map(str, range(self._width)), pl.String)
+        text = b"".join([self._separator.join(schema).encode(), b"\n", chunk.text])
+        safe = {"point"} if self._separator == ";" and b"." in text else {"point", None}
+        floats = {place: pl.Float64 for place in self._numeric if self._marks[place] in safe}
+        read = partial(
+            pl.read_csv,
+            text,
+            separator=self._separator,
+            columns=sorted(map(int, self._names)) or [0],
+            null_values=_MISSING,
+        )
         try:
-            return read(floats)
+            return read(schema=schema | floats)
         except pl.exceptions.ComputeError:
-            return read({})
+            return read(schema=schema)
 
     def _numbers(self, frame: pl.DataFrame, mark: Mark, refused: dict[int, str]) -> list[pl.Series]:
         """Columns with one mark, as floats where nothing is lost. Adds doubtful rows to `refused`.
@@ -126,10 +123,9 @@ class _Columns:
         odd = floats.is_null() & (cells != "")
         if any(self._kinds[place] is None for place in frame.columns):
             odd |= cells.str.contains(_CODE)
-        is_text = odd.fill_null(False).to_numpy().reshape(frame.width, height).any(axis=1)
-        return [
-            (cells if text or self._kinds[place] is Kind.TEXT else floats)
-            .slice(j * height, height)
-            .alias(place)
-            for j, (place, text) in enumerate(zip(frame.columns, is_text, strict=True))
-        ]
+        by_column = odd.fill_null(False).to_numpy().reshape(frame.width, height)
+        columns = []
+        for j, place in enumerate(frame.columns):
+            is_text = self._kinds[place] is Kind.TEXT or by_column[j].any()
+            columns.append((cells if is_text else floats).slice(j * height, height).alias(place))
+        return columns
