@@ -2,16 +2,17 @@
 
 import itertools
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-import yaml
 
+from outlane_connectors.metrics import DECLARED
+from tests.support.deployment import DEPLOY, dashboard, read
 from tests.support.programs import require
 
-DEPLOY = Path(__file__).parents[2] / "deploy"
 ALERTMANAGER = DEPLOY / "alertmanager/alertmanager.yml"
 COMPOSE = DEPLOY / "compose/compose.yml"
 
@@ -20,10 +21,6 @@ def output_of(*command):
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
     return result.stdout
-
-
-def read(path):
-    return yaml.safe_load((DEPLOY / path).read_text())
 
 
 def test_promtool_accepts_the_config_and_passes_the_rules_tests():
@@ -42,6 +39,12 @@ def test_each_alert_has_a_runbook_a_firing_test_a_silent_test_and_docs():
     assert tested == {(rule["alert"], fires) for rule in alerts for fires in (True, False)}
     docs = (DEPLOY.parent / "docs/deploy.md").read_text()
     assert all(rule["annotations"]["runbook"] and rule["alert"] in docs for rule in alerts)
+
+
+def test_the_rules_use_only_metrics_that_exist():
+    used = re.findall(r"(?<![:\w])outlane_(\w+)", (DEPLOY / "prometheus/rules.yml").read_text())
+    assert used
+    assert set(used) <= DECLARED.keys()
 
 
 def test_amtool_accepts_the_config():
@@ -100,7 +103,7 @@ def test_all_that_the_image_copies_exists():
 
 
 def test_the_dashboards_panels_fit_the_grid_and_do_not_overlap():
-    panels = json.loads((DEPLOY / "grafana/dashboards/outlane.json").read_text())["panels"]
+    panels = dashboard()["panels"]
     cells = [
         cell
         for x, y, w, h in (map(panel["gridPos"].get, "xywh") for panel in panels)

@@ -119,20 +119,14 @@ def test_a_topic_that_may_not_be_seen_or_created(broker, user):
         user.create_topic(topic, 1)
 
 
-def test_a_topic_that_may_not_be_written(broker, user, closed):
+@pytest.mark.parametrize(
+    ("library", "transactional"),
+    [("confluent", False), ("confluent", True), ("kafka-python", False)],
+)
+def test_a_topic_that_may_not_be_written(broker, user, closed, transactional):
     topic = broker.topic()
     broker.forbid("WRITE", "TOPIC", topic)
-    producer = closed(user.producer())
-    producer.send(Outgoing(topic, b"value"))
-    with pytest.raises(InputError, match=f"let this user write to the topic {topic};"):
-        producer.flush()
-
-
-@pytest.mark.parametrize("library", ["confluent"])
-def test_a_topic_that_may_not_be_written_in_a_transaction(broker, user, closed):
-    topic = broker.topic()
-    broker.forbid("WRITE", "TOPIC", topic)
-    producer = closed(user.transactional_producer(topic))
+    producer = closed(user.transactional_producer(topic) if transactional else user.producer())
     producer.send(Outgoing(topic, b"value"))
     with pytest.raises(InputError, match=f"let this user write to the topic {topic};"):
         producer.flush()

@@ -13,6 +13,10 @@ from tests.support.programs import eventually
 TIMEOUT = 60
 
 
+def new_name():
+    return f"t{uuid.uuid4().hex[:12]}"
+
+
 class Cluster:
     def __init__(self, address):
         self.address = address
@@ -23,7 +27,7 @@ class Cluster:
 
     def topic(self, partitions=1, *, name=None, config=None):
         """Create a topic, by default with a new name, and return the name."""
-        name = name or f"t{uuid.uuid4().hex[:12]}"
+        name = name or new_name()
         admin = self.admin()
         admin.create_topics([NewTopic(name, partitions, config=config or {})])[name].result(TIMEOUT)
         eventually(lambda: self.partitions(name) == partitions)

@@ -56,7 +56,12 @@ class SecuredBroker(Broker):
 
     def forbid(self, operation, resource, name):
         """Deny USER one operation, as in `forbid("WRITE", "TOPIC", name)`, and allow the rest."""
-        rules = {"DENY": operation, "ALLOW": "ALL"}
+        self._add_rules([("DENY", operation), ("ALLOW", "ALL")], resource, name)
+
+    def allow_only(self, operations, resource, name):
+        self._add_rules([("ALLOW", operation) for operation in operations], resource, name)
+
+    def _add_rules(self, rules, resource, name):
         bindings = [
             AclBinding(
                 ResourceType[resource],
@@ -67,7 +72,7 @@ class SecuredBroker(Broker):
                 AclOperation[what],
                 AclPermissionType[permission],
             )
-            for permission, what in rules.items()
+            for permission, what in rules
         ]
         admin = self.admin()
         for done in admin.create_acls(bindings).values():

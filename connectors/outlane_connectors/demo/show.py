@@ -1,5 +1,6 @@
 """What the demo prints, from training to the totals."""
 
+import gc
 import tempfile
 import time
 from collections.abc import Sequence
@@ -23,6 +24,7 @@ def show(records: int | None) -> None:
     print(f"Training on {len(data.normal):,} normal readings from NASA's Shuttle data.", flush=True)
     with progress_bar() as progress:
         detector = Detector().fit(data.normal, progress=progress)
+    gc.freeze()  # Or the collector would go over the data and all that training imported.
     print("Starting an embedded Kafka broker and the daemon.", flush=True)
     with tempfile.TemporaryDirectory() as folder:
         detector.save(model := Path(folder, "shuttle.outlane"))

@@ -12,6 +12,7 @@ from typing import Any
 import kafka as library
 from kafka import errors as library_errors
 from kafka.net.compat import KafkaNetClient
+from kafka.net.transport import KafkaSSLTransport, KafkaTCPTransport
 
 from outlane.errors import OutlaneError
 from outlane_connectors.kafka import errors
@@ -49,6 +50,25 @@ class _Complaints(logging.Handler):
 
 
 _COMPLAINTS = _Complaints()
+
+
+def _keep_last_words(transport: Any) -> None:
+    """Have the library read an answer that arrives together with the end of its connection.
+
+    It would drop the answer, and that is how a broker refuses a password. The next read finds
+    the end again.
+    """
+    receive = transport._sock_recv
+
+    def receive_data_first(self: object) -> tuple[bytes, Exception | None]:
+        data, error = receive(self)
+        return data, None if data else error
+
+    transport._sock_recv = receive_data_first
+
+
+_keep_last_words(KafkaTCPTransport)
+_keep_last_words(KafkaSSLTransport)
 
 
 class Connection:
