@@ -13,7 +13,7 @@ from outlane_connectors.report.episodes import Episodes
 from outlane_connectors.report.thresholds import Thresholds
 from outlane_connectors.report.timeline import Course, Timeline
 from outlane_connectors.report.truth import Accuracy, Truth
-from outlane_connectors.report.wording import ratio
+from outlane_connectors.report.wording import ratio, rounded
 
 _WORST_KEPT = 20
 _SLICES = 240
@@ -108,9 +108,10 @@ class Evaluation:
         return "a day" if self.timed else "in 1,000 records"
 
     def pace(self, count: int) -> float:
-        """How many that is in a `period`."""
+        """How many that is in a `period`, to three digits."""
         timed = self.timed
-        return ratio(count, (timed.end - timed.start) / _DAY if timed else self.records / 1000)
+        periods = (timed.end - timed.start) / _DAY if timed else self.records / 1000
+        return rounded(ratio(count, periods))
 
     def volumes(self, accuracy: Accuracy | None) -> list[Volume]:
         rates, alerts = self.thresholds.listed, self.thresholds.alerts(self._p_values)

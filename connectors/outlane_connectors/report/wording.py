@@ -17,6 +17,11 @@ def number(value: float) -> str:
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value + 0.0:.4g}"
 
 
+def rounded(value: float) -> float:
+    """To three significant digits."""
+    return float(f"{value:.3g}")
+
+
 def percent(share: float) -> str:
     """Never 0% or 100% unless it is exactly so; a dash for NaN.
 
@@ -46,7 +51,7 @@ def duration(seconds: float) -> str:
     ('90 seconds', '7 days')
     """
     unit, size = next((pair for pair in _UNITS if seconds >= 2 * pair[1]), _UNITS[-1])
-    return f"{number(float(f'{seconds / size:.3g}'))} {unit}"
+    return f"{number(rounded(seconds / size))} {unit}"
 
 
 def value(cell: float | str | None) -> str:

@@ -50,6 +50,11 @@ class Explainer(Stored):
             highest=(self.highest, "dg"),
         )
 
+    @property
+    def reads(self) -> tuple[int, tuple[int, ...]]:
+        """How many numbers a row has, and how many values each category."""
+        return len(self.lowest), tuple((np.diff(self.groups.starts) - 1).tolist())
+
     def explain(self, numbers: Floats, codes: Codes, field_of: Ints) -> Reasons:
         """`field_of` gives the field of each column, since context adds columns to a field."""
         groups, blocks = self.groups, self.relations.blocks
