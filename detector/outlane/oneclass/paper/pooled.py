@@ -2,13 +2,26 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import NamedTuple
+from typing import TypeAlias
 
 import numpy as np
 
 from outlane.arrays import Codes, Floats, Ints, Singles, check_shapes
 from outlane.compiled import kernel
 from outlane.oneclass.distances import table_starts
+from outlane.oneclass.embedding import kernel_input
+from outlane.oneclass.lanes import (
+    LANES,
+    decay,
+    fill,
+    load,
+    multiply,
+    multiply_add,
+    step,
+    store,
+    subtract,
+    total,
+)
 from outlane.oneclass.paper.landmarks import Landmarks, measure
 from outlane.oneclass.scaling import Scaling
 from outlane.oneclass.scores import Scores
@@ -18,6 +31,9 @@ from outlane.stored import Stored
 MIXTURE_LIMIT = 100.0
 # The least that w·φ(x) counts for, as a share of the nearest landmark's kernel.
 _LEAST_SUPPORT = 1e-3
+
+_Space: TypeAlias = tuple[Singles, Ints, Singles]  # the landmarks' points, starts and table
+_Mixture: TypeAlias = tuple[Floats, Singles, Singles]  # heights, whiteners (d, c·q) and centres
 
 
 class PooledEnsemble(Stored, frozen=True, tag="paper"):
@@ -59,82 +75,84 @@ class PooledEnsemble(Stored, frozen=True, tag="paper"):
         return len(self.scaling.centre), tuple(self.landmarks.sizes.tolist())
 
     def score(self, numbers: Floats, codes: Codes) -> Scores:
-        return Scores(*_score(self.scaling.apply(numbers), codes, self._arrays))
+        numbers, codes = kernel_input(numbers, codes)
+        return Scores(*_score(self.scaling.apply(numbers), codes, *self._arrays))
 
     def row_scorer(self) -> Callable[[Floats, Codes], float]:
         return lambda numbers, codes: float(self.score(numbers[None], codes[None]).score[0])
 
     @cached_property
-    def _arrays(self) -> "_Arrays":
+    def _arrays(self) -> tuple[_Space, _Mixture, Singles, float]:
+        """Plain tuples, which reach a kernel several times faster than named ones."""
         landmarks = self.landmarks
-        return _Arrays(
-            landmarks.points,
-            table_starts(landmarks.sizes),
-            landmarks.table,
+        return (
+            (landmarks.points, table_starts(landmarks.sizes), landmarks.table),
+            (self.heights, np.hstack(list(self.whiteners)).copy(), self.centres),
+            np.pad(self.weights, [(0, 0), (0, -self.weights.shape[1] % LANES)]),
             self.width,
-            self.weights,
-            self.heights,
-            self.whiteners,
-            self.centres,
         )
 
 
-class _Arrays(NamedTuple):
-    points: Singles
-    starts: Ints
-    table: Singles
-    width: float
-    weights: Singles
-    heights: Floats
-    whiteners: Singles
-    centres: Singles
-
-
 @kernel
-def _score(rows: Singles, codes: Codes, model: _Arrays) -> tuple[Floats, Ints, Floats]:
+def _score(
+    rows: Singles, codes: Codes, space: _Space, mixture: _Mixture, weights: Singles, width: float
+) -> tuple[Floats, Ints, Floats]:
+    points, starts, table = space
     scores, margins = np.empty(len(rows)), np.empty(len(rows))
     clusters = np.empty(len(rows), np.int64)
-    kernels = np.empty(model.points.shape[1], np.float32)
-    odds, white = np.empty(len(model.heights)), np.empty(model.centres.shape[1], np.float32)
+    distances = np.full(weights.shape[1], np.inf, np.float32)
+    kernels = np.empty_like(distances)
+    odds, white = np.empty(len(weights)), np.empty(mixture[2].size, np.float32)
     for i in range(len(rows)):
-        measure(rows[i], codes[i], model.points, model.starts, model.table, kernels)
-        nearest = int(kernels.argmin())
-        clusters[i] = _assign(rows[i], nearest, model, white, odds)
+        measure(rows[i], codes[i], points, starts, table, distances[: points.shape[1]])
+        nearest = int(distances[: points.shape[1]].argmin())
+        clusters[i] = _assign(rows[i], points[:, nearest], mixture, white, odds)
         # Kernels are kept relative to the nearest landmark's, so that they never all underflow.
-        least = kernels[nearest]
-        for k in range(len(kernels)):
-            kernels[k] = np.exp((least - kernels[k]) / np.float32(model.width))
-        pooled = 0.0
+        for k in range(0, len(kernels), LANES):
+            excess = subtract(load(distances[k:]), distances[nearest])
+            store(kernels[k:], decay(multiply(excess, 1 / width)))
+        pooled, remoteness = 0.0, distances[nearest] / width
         for c in range(len(odds)):
-            support = 0.0
-            for k in range(len(kernels)):
-                support += model.weights[c, k] * kernels[k]
+            support = _dot(weights[c], kernels)
             pooled += odds[c] * support
             if c == clusters[i]:
-                margins[i] = support * np.exp(-least / model.width) - 1.0
-        pooled = max(pooled / odds.sum(), _LEAST_SUPPORT)
-        scores[i] = np.arcsinh(least / model.width - np.log(pooled))
+                margins[i] = support * np.exp(-remoteness) - 1.0
+        scores[i] = np.arcsinh(remoteness - np.log(max(pooled / odds.sum(), _LEAST_SUPPORT)))
     return scores, clusters, margins
 
 
-@kernel
-def _assign(row: Singles, nearest: int, model: _Arrays, white: Singles, odds: Floats) -> int:
+@step
+def _assign(
+    row: Singles, fallback: Singles, mixture: _Mixture, white: Singles, odds: Floats
+) -> int:
     """The most probable cluster, with every cluster's `odds` against it.
 
-    A missing number is taken from the `nearest` landmark. `white` is scratch space.
+    A missing number is taken from `fallback`, and `white` is scratch space.
     """
-    for c in range(len(odds)):
-        white[:] = 0.0
-        for j in range(len(row)):
-            value = row[j] if row[j] == row[j] else model.points[j, nearest]
-            value = np.float32(min(max(value, -MIXTURE_LIMIT), MIXTURE_LIMIT))
-            for q in range(len(white)):
-                white[q] += value * model.whiteners[c, j, q]
-        odds[c] = model.heights[c]
+    heights, whiteners, centres = mixture
+    white[:] = 0.0
+    for j in range(len(row)):
+        value = row[j] if row[j] == row[j] else fallback[j]
+        clipped = np.float32(min(max(value, -MIXTURE_LIMIT), MIXTURE_LIMIT))
         for q in range(len(white)):
-            odds[c] -= 0.5 * (white[q] - model.centres[c, q]) ** 2
-    best = int(odds.argmax())
+            white[q] += clipped * whiteners[j, q]
+    best, rank = 0, centres.shape[1]
+    for c in range(len(odds)):
+        squares = 0.0
+        for q in range(rank):
+            squares += (white[c * rank + q] - centres[c, q]) ** 2
+        odds[c] = heights[c] - 0.5 * squares
+        if odds[c] > odds[best]:
+            best = c
     highest = odds[best]
     for c in range(len(odds)):
         odds[c] = np.exp(odds[c] - highest)
     return best
+
+
+@step
+def _dot(first: Singles, second: Singles) -> float:
+    sums = fill(0)
+    for k in range(0, len(first), LANES):
+        sums = multiply_add(load(first[k:]), load(second[k:]), sums)
+    return total(sums)
