@@ -64,6 +64,11 @@ def test_a_field_that_no_record_has_is_an_error_but_nulls_are_not(tmp_path):
     assert len(read_file(path, READER)[0]) == 4
 
 
+def test_a_long_file_has_its_fields(tmp_path):
+    (tmp_path / "readings.jsonl").write_bytes(LINES.encode() * 110)
+    assert len(read_file(tmp_path / "readings.jsonl", READER)[0]) == 330
+
+
 def test_no_file_crashes(tmp_path):
     path = tmp_path / "readings.json"
 

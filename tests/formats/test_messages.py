@@ -141,6 +141,13 @@ def test_ordinary_messages_need_no_general_path(monkeypatch):
     assert rows_of(batch) == {0: row, 1: [None, 1, None, "udp", "7", 1767225600], 2: row}
 
 
+def test_most_of_a_large_first_batch_needs_no_general_path():
+    table = Decoder(FormatSettings(), READER).decode(
+        TOPIC, range(500), [json.dumps(CLEAN).encode()] * 500
+    )
+    assert (table.names, table.matrix.shape) == (("temp", "load.cpu", "hops"), (500, 3))
+
+
 def test_names_that_never_repeat_are_not_learned_for_ever():
     decoder = warm(lessons=[CLEAN | {f"id{n}": n} for n in range(2000)])
     assert rows_of(decode(decoder, READER, [CLEAN | {"id1999": 1}])) == {0: CLEAN_ROW}

@@ -32,21 +32,18 @@ def read_json(
     """`start` is the beginning of the first block."""
     decoder, source = Decoder(settings, reader), Source(file=name)
     pieces = _spread(blocks, name) if _SPREAD.match(start) else _lines(whole_lines(blocks, name))
-    unseen = set(reader.wanted if reader else ())
     # In training, the number of fields is not known beforehand.
-    step = SLICE_CELLS // max(len(unseen) if reader else 500, 100)
+    step = SLICE_CELLS // max(len(reader.wanted) if reader else 500, 100)
     row, any_read = 0, False
     for records, lines in pieces:
         for first in range(0, len(records), step):
             values = records[first : first + step]
             table = decoder.decode(source, range(row, row + len(values)), values)
             _name_lines(table, row, lines[first : first + step])
-            # The first record with a field always takes the general path, which fills `held`.
-            unseen = {n for n in unseen if not any(n in held for held in table.held.values())}
             row, any_read = row + len(values), any_read or len(table) > 0
             yield table
     if reader and any_read:
-        reader.check_header(reader.wanted.keys() - unseen, f"the file {name}")
+        reader.check_header(reader.wanted.keys() - decoder.unseen, f"the file {name}")
 
 
 def _name_lines(table: Table, first_row: int, lines: Sequence[int]) -> None:

@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 
 # A registry's serializers put a zero byte and four of the schema's id before the payload.
 FRAME = 5
+# The shape is learned from this many messages of a large first batch, so that the rest go quickly.
+_LESSONS = 3
 
 
 class Decoder:
@@ -43,6 +45,8 @@ class Decoder:
         self._shape = Shape(reader) if reader else None
         self._registry = _connect(settings, self._wanted or ()) if settings.registry else None
         self._json_frames: set[bytes] = set()
+        #: The wanted fields that no record has held yet, not even as a null.
+        self.unseen = set(self._wanted or ())
 
     def decode(
         self,
@@ -73,6 +77,8 @@ class Decoder:
     def _table(self, source: Source, offsets: Ints, values: Sequence[bytes | None]) -> Table:
         if self._shape is None:
             return self._general(source, offsets, values)
+        if self._shape.is_blank and len(values) > 100 * _LESSONS:
+            self._general(source, offsets[:_LESSONS], values[:_LESSONS])
         frames, bare = self._json_frames, values
         if frames:
             bare = [value[FRAME:] if value and value[:FRAME] in frames else value for value in bare]
@@ -101,6 +107,8 @@ class Decoder:
                 positions.append(offset)
         table = table_from_records(records, source, positions, self._wanted)
         table.rejects, table.skipped = sorted(table.rejects + rejects), skipped
+        # The first record with a field always comes this way.
+        self.unseen = {n for n in self.unseen if not any(n in h for h in table.held.values())}
         return table
 
     def _record(self, value: bytes) -> Any:

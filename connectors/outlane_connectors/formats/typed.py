@@ -94,12 +94,16 @@ class Shape:
         self._others = 0
         self._stale = True
 
+    @property
+    def is_blank(self) -> bool:
+        return not self._placed
+
     def learn(self, record: dict[str, Any]) -> None:
         self._stale |= self._learn(self._root, record, "", 1)
 
     def read(self, values: Sequence[Any], source: Source, positions: Ints) -> Table:
         """The table of those messages that fit. The others are left to the general path."""
-        if not self._placed or max(map(len, filter(None, values)), default=0) > MAX_RECORD // 2:
+        if self.is_blank or max(map(len, filter(None, values)), default=0) > MAX_RECORD // 2:
             return Table(source, positions[:0])
         if self._stale:
             self._define()
