@@ -10,7 +10,8 @@ from outlane.bayes.evidence import EPSILON, Evidence
 from outlane.bayes.forest import Forest, fit_forest
 from outlane.bayes.labelled import Labelled
 from outlane.bayes.naming import Naming, fit_naming
-from outlane.calibration import Calibration, calibrate
+from outlane.bayes.sharing import Sharing, fit_sharing
+from outlane.calibration import Calibration
 from outlane.errors import InputError
 from outlane.oneclass.scaling import fit_scaling
 from outlane.oneclass.scores import Scores
@@ -24,26 +25,14 @@ _FOLDS = 5
 _MOST_NORMAL_ROWS = 8000
 _MOST_FAULT_ROWS = 4000
 _TAIL = 0.01
-# How much the one-class surprise, −log p, counts beside the forest's log-odds.
-_SURPRISE_WEIGHT = 0.5
-# The search for unknown anomalies gets this many times the false alarms of the search for known
-# faults, at rates well below _UNKNOWN_RATE. Above it, the known faults take over.
-_UNKNOWN_ODDS = 3.0
-_UNKNOWN_RATE = 0.05
 
 
 class Faults(Stored, frozen=True):
-    """Two searches that share one false-alarm rate.
-
-    One looks for the labelled faults, with a forest's log-odds added to the one-class surprise.
-    The other is the one-class p-value alone, so that a fault unlike any label is still caught. The
-    score is the greater of their surprises, calibrated on rows that neither was fitted to.
-    """
+    """A forest that knows the labelled faults from normal rows, and the means to name them."""
 
     classes: tuple[str, ...]
     forest: Forest
-    known: Calibration  # of the search for labelled faults
-    calibration: Calibration  # of the score
+    sharing: Sharing
     epsilon: float  # the p-values of anomalies follow Beta(ε, 1)
     naming: Naming | None  # None if the only label is "unknown"
     mix: Floats  # the shares of unknown and of each class that `naming` assumes
@@ -64,10 +53,13 @@ class Faults(Stored, frozen=True):
         """The number of numeric columns, and the size of each category."""
         return len(self.forest.centre), tuple(self.forest.sizes.tolist())
 
+    @property
+    def calibration(self) -> Calibration:
+        return self.sharing.calibration
+
     def weigh(self, numbers: Floats, codes: Codes, scores: Scores, p_value: Floats) -> Evidence:
         """Add the labels' evidence to the one-class `p_value`."""
-        lean = _lean(self.forest.log_odds(numbers, codes), p_value)
-        score = _score(self.known.p_value(lean), p_value)
+        score = self.sharing.score(self.forest.log_odds(numbers, codes), p_value)
         return Evidence(
             score,
             self.calibration.p_value(score),
@@ -113,30 +105,18 @@ def fit_faults(
         )
 
     held_p = trained.calibration.p_value(trained.held_out_scores.score)
-    held_lean = _lean(_out_of_fold(forests, held, folds[trained.held_out]), held_p)
-    known = calibrate(held_lean, contamination)
-    held_scores = _score(known.p_value(held_lean), held_p)
-    calibration = calibrate(held_scores, contamination)
-
+    held_odds = _out_of_fold(forests, held, folds[trained.held_out])
+    sharing = fit_sharing(held_odds, held_p, contamination)
     fault_p = trained.calibration.p_value(trained.scorer.score(faults.numbers, faults.codes).score)
-    fault_lean = _lean(_out_of_fold(forests, faults, fault_folds), fault_p)
-    epsilon = _epsilon(_score(known.p_value(fault_lean), fault_p), calibration)
+    fault_scores = sharing.score(_out_of_fold(forests, faults, fault_folds), fault_p)
+    epsilon = _epsilon(fault_scores, sharing.calibration)
 
     naming = fit_naming(named, usual, scaling, rng) if names else None
-    picks = _row_of_each_band(calibration.p_value(held_scores))
+    picks = _row_of_each_band(sharing.calibration.p_value(sharing.score(held_odds, held_p)))
     band_names = np.exp(_log_names(naming, held.numbers, held.codes, picks))
     mix = _mix(named, band_names, epsilon)
     forest = fit_forest(usual, faults, scaling, rng)
-    return Faults(names, forest, known, calibration, epsilon, naming, mix, band_names / mix)
-
-
-def _lean(log_odds: Floats, p_value: Floats) -> Floats:
-    return log_odds - _SURPRISE_WEIGHT * np.log(p_value)
-
-
-def _score(known_p: Floats, p_value: Floats) -> Floats:
-    unknown_p = p_value * (1 + (p_value / _UNKNOWN_RATE) ** 2) / _UNKNOWN_ODDS
-    return -np.log(np.minimum(known_p, unknown_p))
+    return Faults(names, forest, sharing, epsilon, naming, mix, band_names / mix)
 
 
 def _log_names(naming: Naming | None, numbers: Floats, codes: Codes, rows: Ints) -> Floats:
