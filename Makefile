@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint benchmarks clean
+.PHONY: demo test lint spark benchmarks clean
 
 demo: .venv/has-outlane
 	$(BIN)/outlane demo
@@ -16,6 +16,10 @@ lint: .venv/has-test .venv/has-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The Spark recipe against `outlane score`. It needs Java 17 or later.
+spark: .venv/has-spark
+	SPARK_LOCAL_IP=127.0.0.1 $(BIN)/pytest deploy/spark
 
 # Installs the peers that benchmarks/ compares against.
 # Quix Streams needs an older Kafka client than Outlane does, so it goes apart.

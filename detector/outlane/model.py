@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from outlane.arrays import Codes, Floats, Ints
+from outlane.arrays import UNSEEN, Codes, Floats, Ints
 from outlane.bayes.costs import Costs
 from outlane.bayes.evidence import Evidence
 from outlane.bayes.faults import Faults
@@ -35,6 +35,20 @@ class Model(Stored, frozen=True, kw_only=True):
     seed: int = 0
     false_alarm_rate: float | None = None
     costs: Costs | None = None
+
+    def __post_init__(self) -> None:
+        reads = len(self.field_of), self.schema.sizes
+        parts = self.scorer, self.explainer, self.faults or self.scorer
+        baseline = (
+            len(self.baseline.middle),
+            tuple(len(f) + UNSEEN for f in self.baseline.frequencies),
+        )
+        fields = len(self.context.centre) if self.context else reads[0]
+        if {part.reads for part in parts} | {baseline} != {reads} or fields != len(
+            self.schema.numbers
+        ):
+            raise ValueError("the parts of the model do not fit each other")
+        self.policy()  # Refuses costs that do not fit the classes.
 
     @cached_property
     def id(self) -> str:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from outlane.arrays import Codes, Flags, Floats, Ints
+from outlane.arrays import Codes, Floats, Ints
 from outlane.bayes.costs import Costs
 from outlane.bayes.faults import fit_faults
 from outlane.bayes.policy import Policy
@@ -23,9 +23,9 @@ from outlane.fields.table import Table
 from outlane.model import Model
 from outlane.oneclass.fitting import fit_ensemble
 from outlane.oneclass.paper.sampler import Sampler
-from outlane.oneclass.training import Trained, train
+from outlane.oneclass.training import train
 from outlane.progress import Progress, silent
-from outlane.stream.context import Context, fit_context
+from outlane.stream.context import fit_context
 from outlane.stream.fitting import fit_baseline
 
 _EXPLAINER_ROWS = 100_000
@@ -73,45 +73,45 @@ def train_model(table: Table, recipe: Recipe, progress: Progress = silent) -> Tr
         raise InputError("The data has no rows to train on.")
     choices = recipe.choices.resolve(table.header)
     labels = _labels(table, choices.label, recipe.normal)
-    schema = infer_schema(table, choices, normal=labels.index < 0)
+    schema = infer_schema(table, choices, normal=~labels.faulty)
     batch, odd_cells = Reader(schema).read_leniently(table)
-    odd_times = [cell for cell in odd_cells if cell.reason is Reason.NOT_A_TIME]
-    if len(odd_times) > len(table) / 20:
-        raise InputError(f"Cannot read {len(odd_times):,} times: {odd_times[0].detail}.")
-    if schema.time and batch.times is not None and not np.isnan(batch.times).any():
-        rows = np.argsort(batch.times, kind="stable")  # Exports often come newest first.
+    if schema.time:
+        rows = _time_order(batch, odd_cells)
         batch, labels = batch.take(rows), labels._replace(index=labels.index[rows])
-    faulty = labels.index >= 0
+    model, suspects = _fit(schema, batch, labels, recipe, progress)
+    return Training(model, suspects, odd_cells, list(advise(schema, batch, labels.faulty)))
 
-    context, features = _features(schema, batch, faulty, recipe)
-    sizes = np.array(schema.sizes, np.int64)
-    usual = ~faulty if labels.classes else slice(None)
-    normal = features[usual], batch.codes[usual], sizes
+
+def _fit(
+    schema: Schema, batch: Batch, labels: Labels, recipe: Recipe, progress: Progress
+) -> tuple[Model, Ints]:
+    """The model, and the positions of the rows that it finds suspect."""
+    seed, ordered, contamination = recipe.seed, recipe.has_context, recipe.contamination
+    context, features = None, schema.to_model_units(batch.numbers)
+    if ordered:
+        context, features = fit_context(features, batch.keys, batch.times, ~labels.faulty)
+    usual = ~labels.faulty if labels.classes else slice(None)
+    normal = features[usual], batch.codes[usual], np.array(schema.sizes, np.int64)
+    keys = None if batch.keys is None else batch.keys[usual]
+
+    trainer = recipe.sampler.fit if recipe.sampler else fit_ensemble
     trained = train(
         *normal,
-        seed=recipe.seed,
-        ordered=recipe.has_context,
-        contamination=recipe.contamination,
-        trainer=recipe.sampler.fit if recipe.sampler else fit_ensemble,
+        seed=seed,
+        ordered=ordered,
+        contamination=contamination,
+        trainer=trainer,
         progress=progress,
     )
-    keys = None if batch.keys is None else batch.keys[usual]
     scores = trained.scorer.score(*normal[:2])
-    baseline, trained = fit_baseline(
-        normal, scores.score, keys, context, trained, recipe.contamination
-    )
+    baseline, trained = fit_baseline(normal, scores.score, keys, context, trained, contamination)
     faults = None
     if labels.classes:
+        faulty = labels.faulty
         known = features[faulty], batch.codes[faulty], labels.index[faulty], labels.classes
         faults = fit_faults(
-            *normal,
-            trained,
-            *known,
-            recipe.seed,
-            ordered=recipe.has_context,
-            contamination=recipe.contamination,
+            *normal, trained, *known, seed, ordered=ordered, contamination=contamination
         )
-
     model = Model(
         schema=schema,
         context=context,
@@ -119,15 +119,13 @@ def train_model(table: Table, recipe: Recipe, progress: Progress = silent) -> Tr
         calibration=trained.calibration,
         baseline=baseline,
         faults=faults,
-        explainer=_explainer(trained, *normal, recipe.seed),
-        rows=int((~faulty).sum()),
-        seed=recipe.seed,
+        explainer=_explainer(*normal, scores.cluster, trained.suspects, seed),
+        rows=len(scores.score),
+        seed=seed,
         false_alarm_rate=recipe.false_alarm_rate,
         costs=recipe.costs,
     )
-    model.policy()  # Refuse costs that do not fit the classes.
-    suspects = batch.positions[usual][trained.suspects]
-    return Training(model, suspects, odd_cells, list(advise(schema, batch, faulty)))
+    return model, batch.positions[usual][trained.suspects]
 
 
 def _labels(table: Table, label: str | None, normal: object) -> Labels:
@@ -138,21 +136,19 @@ def _labels(table: Table, label: str | None, normal: object) -> Labels:
     return Labels((), np.full(len(table), UNLABELLED))
 
 
-def _features(
-    schema: Schema, batch: Batch, faulty: Flags, recipe: Recipe
-) -> tuple[Context | None, Floats]:
-    numbers = schema.to_model_units(batch.numbers)
-    if not recipe.has_context:
-        return None, numbers
-    return fit_context(numbers, batch.keys, batch.times, ~faulty)
+def _time_order(batch: Batch, odd_cells: list[Reject]) -> Ints | slice:
+    """Exports often come newest first. Rows stay as they are if some have no time."""
+    odd_times = [cell for cell in odd_cells if cell.reason is Reason.NOT_A_TIME]
+    if len(odd_times) > len(batch) / 20:
+        raise InputError(f"Cannot read {len(odd_times):,} times: {odd_times[0].detail}.")
+    if batch.times is None or np.isnan(batch.times).any():
+        return slice(None)
+    return np.argsort(batch.times, kind="stable")
 
 
 def _explainer(
-    trained: Trained, features: Floats, codes: Codes, sizes: Ints, seed: int
+    features: Floats, codes: Codes, sizes: Ints, clusters: Ints, suspects: Ints, seed: int
 ) -> Explainer:
-    rows = np.delete(np.arange(len(features)), trained.suspects)
+    rows = np.delete(np.arange(len(features)), suspects)
     rows = rows[:: len(rows) // _EXPLAINER_ROWS + 1]
-    features, codes = features[rows], codes[rows]
-    return fit_explainer(
-        features, codes, sizes, trained.scorer.score(features, codes).cluster, seed
-    )
+    return fit_explainer(features[rows], codes[rows], sizes, clusters[rows], seed)

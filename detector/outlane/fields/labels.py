@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from outlane.arrays import Ints
+from outlane.arrays import Flags, Ints
 from outlane.errors import InputError
 from outlane.fields.choices import Choices
 from outlane.fields.columns import Cells, Column, as_texts
@@ -24,6 +24,10 @@ USUAL_NORMALS = ("normal", "0", "false")
 class Labels(NamedTuple):
     classes: tuple[str, ...]  # the faults, by name
     index: Ints  # for each row, a class, NORMAL or UNLABELLED
+
+    @property
+    def faulty(self) -> Flags:
+        return self.index >= 0
 
 
 def read_labels(column: Column, normal: object = None) -> Labels:

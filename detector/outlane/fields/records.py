@@ -64,7 +64,9 @@ def _flatten_into(flat: dict[str, Any], record: Mapping[Any, Any], prefix: str, 
     if depth > MAX_DEPTH:
         raise RecursionError
     for name, value in record.items():
-        if isinstance(value, Mapping):
+        if type(value) in _SCALARS:
+            flat[f"{prefix}{name}"] = value
+        elif isinstance(value, dict | Mapping):
             if len(inner := f"{prefix}{name}.") <= MAX_PREFIX:
                 _flatten_into(flat, value, inner, depth + 1)
         elif isinstance(value, _ARRAYS):
