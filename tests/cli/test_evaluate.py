@@ -1,3 +1,5 @@
+import re
+
 import pandas as pd
 import pytest
 
@@ -54,8 +56,8 @@ def test_labels_give_recall_precision_confusion_and_cost(evaluate, tmp_path):
 def test_the_rate_and_incidents_can_be_changed(evaluate):
     result = evaluate("--false-alarm-rate", "0.02", "--no-incidents")
     assert "0.02 3 300" in lines(result)
-    assert "0 incidents" in evaluate().out
-    assert "0 incidents" not in result.out
+    assert re.search(r"\d incidents?:", evaluate().out)
+    assert not re.search(r"\d incidents?:", result.out)
 
 
 def test_bad_rows_are_named_and_the_report_still_written(evaluate, tmp_path):

@@ -8,7 +8,7 @@ from outlane.arrays import MISSING, Codes, Floats, Ints, check_shapes
 from outlane.explanation.groups import Groups
 from outlane.explanation.profiles import Profiles
 from outlane.explanation.relations import Relations
-from outlane.explanation.search import new_work, search
+from outlane.explanation.search import search
 from outlane.explanation.units import Units
 from outlane.stored import Stored
 
@@ -57,20 +57,12 @@ class Explainer(Stored):
 
     def explain(self, numbers: Floats, codes: Codes, field_of: Ints) -> Reasons:
         """`field_of` gives the field of each column, since context adds columns to a field."""
-        groups, blocks = self.groups, self.relations.blocks
-        values, entries = self.units.standardise(numbers), groups.entries(codes)
-        group = groups.assign(values, entries)
-        column, share, standard = search(
-            values,
-            self._surprises(entries, group),
-            group,
-            groups.means,
-            self.relations.precisions,
-            blocks,
-            field_of[blocks],
-            new_work(*blocks.shape),
-        )
-        expected = self._expected(column, standard, group)
+        values, entries = self.units.standardise(numbers), self.groups.entries(codes)
+        group = self.groups.assign(values, entries)
+        values -= self.groups.means.T[group]
+        surprises = self._surprises(entries, group)
+        column, share, offsets = search(values, surprises, group, self.relations, field_of)
+        expected = self._expected(column, offsets, group)
         context_columns = len(field_of) - (field_of.max(initial=-1) + 1)
         field = np.where(column < len(field_of), column, column - context_columns)
         order = np.arange(len(share))[:, None], np.argsort(-share, axis=1, kind="stable")
@@ -81,13 +73,13 @@ class Explainer(Stored):
         surprises = rarities[entries, group[:, None]] - rarities[usual, group[:, None]]
         return np.where(entries == MISSING, -np.inf, surprises.astype(np.float64))
 
-    def _expected(self, column: Ints, standard: Floats, group: Ints) -> Floats:
+    def _expected(self, column: Ints, offsets: Floats, group: Ints) -> Floats:
         """Numbers in their own units, whole if they always were and inside the range seen."""
         units, columns = self.units, len(self.lowest)
-        expected = np.zeros_like(standard)
+        expected = np.zeros_like(offsets)
         rows, ranks = np.nonzero((column >= 0) & (column < columns))
         j, g = column[rows, ranks], group[rows]
-        numbers = units.centre[j] + units.scale[j] * standard[rows, ranks]
+        numbers = units.centre[j] + units.scale[j] * (self.groups.means[j, g] + offsets[rows, ranks])
         numbers = np.where(units.whole[j], np.rint(numbers), numbers)
         expected[rows, ranks] = numbers.clip(self.lowest[j, g], self.highest[j, g]) + 0.0
         rows, ranks = np.nonzero(column >= columns)

@@ -11,7 +11,9 @@ from outlane.explanation.spread import spread
 from outlane.stored import Stored
 
 # The most that one field can count against a group, in nats.
-_CAP = 8.0
+_NUMBER_CAP, _CATEGORY_CAP = np.float32(5), np.float32(8)
+# Past its cap a number's cost still creeps up by one nat, so that the nearer of far groups wins.
+_CREEP, _ONE = np.float32(0.01), np.float32(1)
 # No group is narrower than this, in standard units.
 NARROWEST = 0.05
 # How often an unseen category is taken to have occurred in training.
@@ -54,7 +56,10 @@ class Groups(Stored):
         return _entries(codes, self.starts)
 
     def assign(self, values: Floats, entries: Ints) -> Ints:
-        return _assign(values, entries, self.priors, self.means, *self._terms, self.rarities)
+        costs = np.empty((len(values), len(self.priors)), np.float32)
+        costs[:] = self.priors
+        _add_costs(values, entries, self.means, *self._terms, self.rarities, costs)
+        return costs.argmin(axis=1)
 
     @cached_property
     def usual(self) -> Ints:
@@ -111,36 +116,26 @@ def _entries(codes: Codes, starts: Ints) -> Ints:
 
 
 @kernel
-def _assign(
+def _add_costs(
     values: Floats,
     entries: Ints,
-    priors: Singles,
     means: Singles,
     weights: Singles,
     log_deviations: Singles,
     rarities: Singles,
-) -> Ints:
-    cap = np.float32(_CAP)
-    group = np.zeros(len(values), np.int64)
-    costs = np.empty(len(priors), np.float32)
-    for row in range(len(values)):
-        for g in range(len(costs)):
-            costs[g] = priors[g]
+    costs: Singles,
+) -> None:
+    rows, groups = costs.shape
+    for row in range(rows):
         for column in range(values.shape[1]):
             value = np.float32(values[row, column])
-            if not np.isnan(value):
-                for g in range(len(costs)):
+            if value == value:
+                for g in range(groups):
                     gap = value - means[column, g]
                     cost = gap * gap * weights[column, g] + log_deviations[column, g]
-                    costs[g] += cost if cost < cap else cap
+                    costs[row, g] += min(cost, _NUMBER_CAP + min(cost * _CREEP, _ONE))
         for category in range(entries.shape[1]):
             entry = entries[row, category]
             if entry != MISSING:
-                for g in range(len(costs)):
-                    costs[g] += rarities[entry, g] if rarities[entry, g] < cap else cap
-        best = 0
-        for g in range(len(costs)):
-            if costs[g] < costs[best]:
-                best = g
-        group[row] = best
-    return group
+                for g in range(groups):
+                    costs[row, g] += min(rarities[entry, g], _CATEGORY_CAP)

@@ -9,7 +9,9 @@ from outlane.stored import Stored
 
 WIDEST_BLOCK = 64
 # A group's covariance leans on that of all groups, by this many rows' worth for each column.
-_POOLED_ROWS = 0.25
+_POOLED_ROWS = 1.0
+# A group this much wider than the data in some column holds anomalies there, and is not pooled.
+_WIDEST_POOLED = 3.0
 
 
 class Relations(Stored):
@@ -34,16 +36,18 @@ def fit_relations(values: Floats, groups: Groups, members: list[Ints]) -> Relati
         np.nan_to_num(spread(values[rows], 1.0).tame - mean)
         for rows, mean in zip(members, groups.means.T, strict=True)
     ]
-    blocks = _blocks(np.concatenate(offsets))
+    poolable = groups.deviations.T < _WIDEST_POOLED
+    every = np.concatenate([rows * kept for rows, kept in zip(offsets, poolable, strict=True)])
+    blocks = _blocks(every)
     scatters = np.array([_scatter(rows, blocks) for rows in offsets])
     counts = np.array([len(rows) for rows in offsets]).reshape(-1, 1, 1, 1)
     width = blocks.shape[1]
     pooled_rows = _POOLED_ROWS * width
-    pooled = scatters.sum(axis=0) / counts.sum()
+    pooled = _scatter(every, blocks) / len(every)
     covariances = (scatters + pooled_rows * pooled) / (counts + pooled_rows)
     # Few rows for their columns leave chance correlations, which a larger diagonal tempers.
     diagonal = np.eye(width)
-    covariances += diagonal * (covariances * width / counts.sum() + NARROWEST**2)
+    covariances += diagonal * (covariances * width / len(every) + NARROWEST**2)
     return Relations(blocks, np.linalg.inv(covariances).astype(np.float32))
 
 

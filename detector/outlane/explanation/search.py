@@ -11,10 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from outlane.arrays import Floats, Ints, Singles
+from outlane.arrays import MISSING, Floats, Ints, Singles
 from outlane.compiled import kernel
+from outlane.explanation.relations import Relations
 
-MOST_REASONS = 3
+_MOST_REASONS = 3
 # Real fields have heavier tails than a Gaussian, so z is read as Student's t with these degrees.
 _DEGREES = 8.0
 # Surprise, in nats, that a normal field often reaches; shares count only what exceeds it.
@@ -23,133 +24,128 @@ _ORDINARY_SQUARE = _DEGREES * np.expm1(2 * _ORDINARY / (_DEGREES + 1))
 # Every reason but the first needs this much surprise.
 _NOTABLE = 4.0
 _TINY = 1e-9
+_ASIDE = -2
 
 
-class Work(NamedTuple):
-    """The state of one record's search. Arrays are (blocks, width) unless they say otherwise."""
-
-    offsets: Floats  # δ
-    pulls: Floats  # Λδ, with the columns set aside marginalised
-    stiffness: Floats  # the diagonal of Λ, likewise; infinite once the column is set aside
-    factor: Floats  # a row for each step, (blocks, width, width)
-    gaps: Floats  # the z of each step
-    pivots: Ints  # the place that each step set aside
-    steps: Ints  # how many steps each block has taken, (blocks,)
+# A record's state is one array, (planes, blocks, width), since few arguments compile quickly.
+_FIELD = 0  # of each place; or MISSING, or _ASIDE
+_OFFSET = 1  # δ
+_PULL = 2  # Λδ, with the places set aside marginalised
+_STIFFNESS = 3  # the diagonal of Λ, likewise
+_PIVOT = 4  # the place that each step set aside; -1 for steps not yet taken
+_GAP = 5  # the z of each step
+_FACTOR = 6  # from here on, a plane for each step: its row of the factor
 
 
-def new_work(blocks: int, width: int) -> Work:
-    offsets, pulls, stiffness, gaps = np.empty((4, blocks, width))
-    factor = np.empty((blocks, width, width))
-    pivots = np.empty((blocks, width), np.int64)
-    return Work(offsets, pulls, stiffness, factor, gaps, pivots, np.empty(blocks, np.int64))
+class Found(NamedTuple):
+    """Each row's reasons in the order found, (rows, 3)."""
+
+    column: Ints  # the categories follow the numbers; -1 for none
+    share: Floats
+    expected: Floats  # of a number: its offset from the group's mean
+
+
+def search(
+    offsets: Floats, surprises: Floats, group: Ints, relations: Relations, field_of: Ints
+) -> Found:
+    """`surprises` are those of the categories, -inf where missing, and are overwritten."""
+    precisions, blocks = relations.precisions, relations.blocks
+    state = np.empty((_FACTOR + blocks.shape[1], *blocks.shape))
+    shape = len(group), _MOST_REASONS
+    found = Found(np.full(shape, -1), np.zeros(shape), np.zeros(shape))
+    _search(offsets, surprises, group, precisions, blocks, field_of, state, *found)
+    return found
 
 
 @kernel
-def search(
-    values: Floats,
+def _search(
+    offsets: Floats,
     surprises: Floats,
     group: Ints,
-    means: Singles,
     precisions: Singles,
     blocks: Ints,
-    owners: Ints,
-    work: Work,
-) -> tuple[Ints, Floats, Floats]:
-    """Each row's reasons as (column, share, expected standard value), in the order found.
-
-    `surprises` has those of the categories, -inf where missing, and is used up. A category's
-    column follows the numbers'. `owners` is the field of each place in `blocks`.
-    """
-    rows, columns = values.shape
-    found = np.full((rows, MOST_REASONS), -1, np.int64)
-    shares = np.zeros((rows, MOST_REASONS))
-    expected = np.zeros((rows, MOST_REASONS))
+    field_of: Ints,
+    state: Floats,
+    found: Ints,
+    shares: Floats,
+    expected: Floats,
+) -> None:
+    rows, columns = offsets.shape
     for row in range(rows):
         precision, categories = precisions[group[row]], surprises[row]
-        _begin(values[row], means[:, group[row]], precision, blocks, work)
-        total = 0.0
-        for rank in range(MOST_REASONS):
-            field, surprise = _most_surprising(categories, owners, columns, work)
-            if field < 0 or (rank > 0 and surprise < _NOTABLE):
-                break
+        _begin(offsets[row], precision, blocks, field_of, state)
+        field, surprise, total = np.int64(MISSING), 0.0, 0.0
+        for rank in range(-1, _MOST_REASONS):  # The first pass sets aside what is missing.
             if field < columns:
-                surprise = _set_field_aside(field, owners, precision, work)
+                surprise = _set_aside(field, precision, state)
             else:
                 categories[field - columns] = -np.inf
-            found[row, rank] = field
-            shares[row, rank] = max(surprise - _ORDINARY, _TINY)
-            total += shares[row, rank]
-        total += _unexplained(categories, work)
-        for rank in range(MOST_REASONS):
-            field = found[row, rank]
-            shares[row, rank] /= max(total, _TINY)
-            if 0 <= field < columns:
-                expected[row, rank] = means[field, group[row]] + _expected(field, blocks, work)
-    return found, shares, expected
+            if rank >= 0:
+                found[row, rank], shares[row, rank] = field, max(surprise - _ORDINARY, _TINY)
+                total += shares[row, rank]
+            field, surprise = _most_surprising(categories, columns, state)
+            if field < 0 or (rank >= 0 and surprise < _NOTABLE):
+                break
+        total += _unexplained(categories, state)
+        for rank in range(_MOST_REASONS):
+            if found[row, rank] >= 0:
+                shares[row, rank] /= total
+                expected[row, rank] = _expected(found[row, rank], blocks, state)
 
 
 @kernel
-def _begin(values: Floats, mean: Singles, precision: Singles, blocks: Ints, work: Work) -> None:
-    offsets, pulls, stiffness = work.offsets, work.pulls, work.stiffness
+def _begin(offsets: Floats, precision: Singles, blocks: Ints, field_of: Ints, state: Floats) -> None:
     count, width = blocks.shape
     for b in range(count):
-        work.steps[b] = 0
         for i in range(width):
-            pulls[b, i] = 0.0
-            stiffness[b, i] = precision[b, i, i] if blocks[b, i] >= 0 else np.inf
+            column = blocks[b, i]
+            known = column >= 0 and offsets[column] == offsets[column]
+            state[_FIELD, b, i] = field_of[column] if known else MISSING
+            state[_OFFSET, b, i] = offsets[column] if known else 0.0
+            state[_PULL, b, i], state[_PIVOT, b, i] = 0.0, -1.0
+            state[_STIFFNESS, b, i] = precision[b, i, i]
         for i in range(width):
-            offset = values[blocks[b, i]] - mean[blocks[b, i]]
-            offsets[b, i] = offset = 0.0 if np.isnan(offset) or blocks[b, i] < 0 else offset
+            offset = state[_OFFSET, b, i]
             for j in range(width):
-                pulls[b, j] += precision[b, i, j] * offset
-        for i in range(width):
-            if blocks[b, i] >= 0 and np.isnan(values[blocks[b, i]]):
-                _set_aside(b, i, precision, work)
+                state[_PULL, b, j] += precision[b, i, j] * offset
 
 
 @kernel
-def _set_aside(b: int, i: int, precision: Singles, work: Work) -> float:
-    """Marginalise place i of block b. Returns its z²."""
-    pulls, stiffness, factor, step = work.pulls, work.stiffness, work.factor, work.steps[b]
-    width = pulls.shape[1]
-    scale = 1 / np.sqrt(stiffness[b, i])
-    gap = pulls[b, i] * scale
-    for j in range(width):
-        factor[b, step, j] = precision[b, i, j] * scale
-    for earlier in range(step):
-        weight = factor[b, earlier, i] * scale
-        for j in range(width):
-            factor[b, step, j] -= factor[b, earlier, j] * weight
-    for j in range(width):
-        pulls[b, j] -= factor[b, step, j] * gap
-        stiffness[b, j] -= factor[b, step, j] ** 2
-    stiffness[b, i] = np.inf
-    work.gaps[b, step], work.pivots[b, step], work.steps[b] = gap, i, step + 1
-    return gap * gap
-
-
-@kernel
-def _set_field_aside(field: int, owners: Ints, precision: Singles, work: Work) -> float:
+def _set_aside(field: int, precision: Singles, state: Floats) -> float:
     """Marginalise a field together with its context. Returns their surprise."""
+    _, count, width = state.shape
     square = 0.0
-    for b in range(owners.shape[0]):
-        for i in range(owners.shape[1]):
-            if owners[b, i] == field and work.stiffness[b, i] < np.inf:
-                square += _set_aside(b, i, precision, work)
+    for b in range(count):
+        for i in range(width):
+            if state[_FIELD, b, i] != field:
+                continue
+            step, scale = 0, 1 / np.sqrt(state[_STIFFNESS, b, i])
+            gap = state[_PULL, b, i] * scale
+            while state[_PIVOT, b, step] >= 0:
+                step += 1
+            factor = state[_FACTOR + step, b]
+            for j in range(width):
+                factor[j] = precision[b, i, j] * scale
+            for earlier in range(_FACTOR, _FACTOR + step):
+                weight = state[earlier, b, i] * scale
+                for j in range(width):
+                    factor[j] -= state[earlier, b, j] * weight
+            for j in range(width):
+                state[_PULL, b, j] -= factor[j] * gap
+                state[_STIFFNESS, b, j] -= factor[j] * factor[j]
+            state[_FIELD, b, i], state[_PIVOT, b, step], state[_GAP, b, step] = _ASIDE, i, gap
+            square += gap * gap
     return _surprise(square)
 
 
 @kernel
-def _most_surprising(
-    categories: Floats, owners: Ints, columns: int, work: Work
-) -> tuple[int, float]:
-    pulls, stiffness = work.pulls, work.stiffness
+def _most_surprising(categories: Floats, columns: int, state: Floats) -> tuple[int, float]:
     field, largest = -1, -1.0
-    for b in range(owners.shape[0]):
-        for i in range(owners.shape[1]):
-            square = pulls[b, i] ** 2 / stiffness[b, i]
-            if square > largest and stiffness[b, i] < np.inf:
-                field, largest = owners[b, i], square
+    for b in range(state.shape[1]):
+        for i in range(state.shape[2]):
+            square = state[_PULL, b, i] * state[_PULL, b, i] / state[_STIFFNESS, b, i]
+            if square > largest and state[_FIELD, b, i] >= 0:
+                field, largest = int(state[_FIELD, b, i]), square
     surprise = _surprise(largest)
     for category in range(len(categories)):
         if categories[category] > surprise:
@@ -158,31 +154,38 @@ def _most_surprising(
 
 
 @kernel
-def _unexplained(categories: Floats, work: Work) -> float:
+def _unexplained(categories: Floats, state: Floats) -> float:
     """The surprise that is left in the fields not named."""
-    pulls, stiffness = work.pulls, work.stiffness
     total = 0.0
-    for b in range(pulls.shape[0]):
-        for i in range(pulls.shape[1]):
-            if pulls[b, i] ** 2 > _ORDINARY_SQUARE * stiffness[b, i]:
-                total += _surprise(pulls[b, i] ** 2 / stiffness[b, i]) - _ORDINARY
+    for b in range(state.shape[1]):
+        for i in range(state.shape[2]):
+            square = state[_PULL, b, i] * state[_PULL, b, i] / state[_STIFFNESS, b, i]
+            if square > _ORDINARY_SQUARE and state[_FIELD, b, i] >= 0:
+                total += _surprise(square) - _ORDINARY
     for category in range(len(categories)):
         total += max(categories[category] - _ORDINARY, 0.0)
     return total
 
 
 @kernel
-def _expected(column: int, blocks: Ints, work: Work) -> float:
-    """A column's expected offset given those not set aside, by back-substitution."""
-    factor, pivots, moves = work.factor, work.pivots, work.pulls
-    for b in range(len(blocks)):
-        for step in range(work.steps[b] - 1, -1, -1):
-            i, gap = pivots[b, step], work.gaps[b, step]
-            for later in range(step + 1, work.steps[b]):
-                gap -= factor[b, step, pivots[b, later]] * moves[b, pivots[b, later]]
-            moves[b, i] = gap / factor[b, step, i]
+def _expected(column: int, blocks: Ints, state: Floats) -> float:
+    """A column's expected offset given those not set aside, by back-substitution.
+
+    Each step's move, from its value to the one expected, takes the place of its pull.
+    """
+    count, width = blocks.shape
+    for b in range(count):
+        steps = 0
+        while steps < width and state[_PIVOT, b, steps] >= 0:
+            steps += 1
+        for step in range(steps - 1, -1, -1):
+            i, gap = int(state[_PIVOT, b, step]), state[_GAP, b, step]
+            for later in range(step + 1, steps):
+                j = int(state[_PIVOT, b, later])
+                gap -= state[_FACTOR + step, b, j] * state[_PULL, b, j]
+            state[_PULL, b, i] = gap / state[_FACTOR + step, b, i]
             if blocks[b, i] == column:
-                return work.offsets[b, i] - moves[b, i]
+                return state[_OFFSET, b, i] - state[_PULL, b, i]
     return 0.0
 
 

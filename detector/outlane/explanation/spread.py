@@ -9,7 +9,7 @@ from outlane.arrays import Floats
 # Up to this share of a column may be wild on either side.
 _WILD = 0.05
 # A value is wild when it lies this many widths beyond the bulk of its column.
-_FENCE = 2.0
+_FENCE = 3.0
 
 
 class Spread(NamedTuple):
