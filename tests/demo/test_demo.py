@@ -41,6 +41,12 @@ def test_the_totals_are_those_of_the_model(truth, records):
     assert list(map(int, shown)) == alerts[: min(200, records // 2)].nonzero()[0].tolist()
 
 
+def test_it_is_worth_watching(truth):
+    alerts, anomalous = truth
+    assert alerts[anomalous].mean() > 0.8
+    assert alerts[~anomalous].mean() < 0.002
+
+
 def test_no_records_is_refused():
     result = outlane("demo", "--records", 0)
     assert (result.code, result.err) == (2, "outlane: --records is 0; give 1 or more.\n")

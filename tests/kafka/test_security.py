@@ -6,6 +6,7 @@ import pytest
 
 from outlane.errors import InputError
 from outlane_connectors.kafka.client import Outgoing
+from outlane_connectors.kafka.errors import PassingError
 from outlane_connectors.kafka.settings import SASL_PASSWORD, TLS_KEY_PASSWORD
 from tests.support.polling import join, patiently, take
 from tests.support.programs import free_port
@@ -102,6 +103,19 @@ def test_unusable_files_are_refused_at_once(broker, client_of, monkeypatch, sett
     monkeypatch.delenv(TLS_KEY_PASSWORD)
     with pytest.raises(InputError, match="TLS files"):
         client_of(f"127.0.0.1:{free_port()}", **settings)
+
+
+@pytest.mark.parametrize("library", ["kafka-python"])
+def test_a_tls_option_that_would_be_ignored_is_refused(client_of):
+    with pytest.raises(InputError, match="--tls options"):
+        client_of(f"127.0.0.1:{free_port()}", "ssl_crlfile=revoked.pem", tls=True)
+
+
+@pytest.mark.parametrize(("listener", "settings"), [("TLS", {}), ("CLEAR", {}), ("OPEN", TRUST)])
+def test_the_wrong_protocol_looks_like_a_broker_that_is_away(broker, client_of, listener, settings):
+    client = client_of(broker.addresses[listener], kafka_timeout=0.5, **settings)
+    with pytest.raises(PassingError, match="Cannot reach Kafka"):
+        client.partitions("any")
 
 
 @pytest.fixture

@@ -55,6 +55,7 @@ class Cluster:
     def produce(self, topic, values, *, keys=None, timestamps=None, partition=-1, config=None):
         """Send the values and wait until each is acknowledged."""
         producer = self.producer({"queue.buffering.max.messages": 0} | (config or {}))
+        producer.list_topics(topic, TIMEOUT)  # Or it would connect on a timer, in half a second.
         errors = []
         keys, timestamps = keys or itertools.repeat(None), timestamps or itertools.repeat(0)
         for value, key, timestamp in zip(values, keys, timestamps, strict=False):
@@ -71,9 +72,9 @@ class Cluster:
 
     def read(self, topic):
         """Each committed message that the topic now holds, by partition and offset."""
-        unfinished = set(range(self.partitions(topic)))
         messages = []
         with self._consumer("reader") as consumer:
+            unfinished = set(consumer.list_topics(topic, TIMEOUT).topics[topic].partitions)
             consumer.assign([TopicPartition(topic, partition, -2) for partition in unfinished])
             while unfinished:
                 message = consumer.poll(TIMEOUT)

@@ -1,9 +1,11 @@
 """Outside programs that some tests need."""
 
 import os
+import secrets
 import shutil
 import socket
 import time
+from contextlib import suppress
 
 import pytest
 
@@ -18,9 +20,11 @@ def require(program):
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """Below the range that outgoing connections take, so it stays free while a broker is down."""
+    while True:
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", 10_000 + secrets.randbelow(22_000)))
+            return probe.getsockname()[1]
 
 
 def eventually(condition, seconds=60):

@@ -14,7 +14,7 @@ from kafka import errors as library_errors
 from kafka.net.compat import KafkaNetClient
 from kafka.net.transport import KafkaSSLTransport, KafkaTCPTransport
 
-from outlane.errors import OutlaneError
+from outlane.errors import InputError, OutlaneError
 from outlane_connectors.kafka import errors
 from outlane_connectors.kafka.errors import Code
 from outlane_connectors.kafka.settings import KafkaSettings
@@ -147,6 +147,8 @@ def _typed(option: tuple[str, str]) -> tuple[str, object]:
     name, value = option[0].replace(".", "_"), option[1]
     if not any(name in kind.DEFAULT_CONFIG for kind in _KINDS):
         raise errors.bad_settings(f"kafka-python has no {option[0]}")
+    if name.startswith("ssl_"):  # Our own TLS context would override it without a word.
+        raise InputError(f"With kafka-python, use the --tls options in place of {option[0]}.")
     with suppress(ValueError):
         return name, json.loads(value)
     return name, value
