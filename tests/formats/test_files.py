@@ -57,6 +57,20 @@ def test_rows_from_a_live_pipe_do_not_wait_for_more(pipe, writes):
         assert rows_of(READER.read(next(tables)))[row][0] == row + 1
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+@pytest.mark.parametrize("write", WRITERS)
+def test_a_name_that_is_not_utf8_can_be_written_in_an_alert(tmp_path, write):
+    write(FRAME, tmp_path / "a")
+    path = (tmp_path / "a").rename(tmp_path / os.fsdecode(b"caf\xe9"))
+    (table,) = read_tables(str(path), FormatSettings(), READER)
+    assert (len(table), table.source.file.encode()[-9:]) == (3, rb"caf\udce9")
+
+
+def test_a_column_named_like_parquets_magic(tmp_path):
+    (tmp_path / "a").write_text("PAR1,PAR2\n3,4\n")
+    assert read_file(tmp_path / "a", reader_of("PAR1 PAR2")) == ({0: [3, 4]}, [])
+
+
 def test_globs_and_several_files_each_count_their_own_rows(tmp_path):
     for number in (10, 2):
         (tmp_path / f"part-{number}.csv").write_text(f"temp,proto\n{number},tcp\n")

@@ -15,6 +15,8 @@ from outlane.progress import Progress, silent
 from outlane_connectors.formats.settings import FormatSettings
 from outlane_connectors.formats.text import Block, Input, as_utf8, not_text, open_file
 
+# A CSV's first column may be named PAR1 too, but no control character follows it.
+_PARQUET_START = re.compile(rb"PAR1[\0-\x08\x0e-\x1f]")
 _JSON_NAME = re.compile(r"\.(json|jsonl|ndjson)(\.gz)?$", re.IGNORECASE)
 _JSON_START = re.compile(rb'\s*(\[\s*)?\{\s*["}]')
 # A spreadsheet, an archive or UTF-16 is refused as a whole, and not row by row.
@@ -38,7 +40,7 @@ def read_tables(
     for count, name in enumerate(names):
         with open_file(name) as file:
             for table, done in _tables(Input(name, file), settings, reader):
-                table.columns[FILE] = Cells.repeat(name, len(table))
+                table.columns[FILE] = Cells.repeat(table.source.file, len(table))
                 progress("Reading", (count + done) / len(names))
                 empty = False
                 yield table
@@ -61,8 +63,8 @@ def _tables(
     file: Input, settings: FormatSettings, reader: Reader | None
 ) -> Iterator[tuple[Table, float]]:
     """Each table with the share of the file that is done. Only CSV and Parquet load polars."""
-    start, blocks = _peek(file.blocks(), 4)
-    if start.startswith(b"PAR1") and not start[4:5].isalnum():
+    start, blocks = _peek(file.blocks(), 5)
+    if _PARQUET_START.match(start):
         from outlane_connectors.formats.parquet import read_parquet
 
         yield from read_parquet(file, blocks, reader)

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from outlane.errors import InputError
+from outlane.fields.values import printable
 from outlane_connectors.formats.errors import MAX_RECORD
 
 BLOCK = 4 << 20
@@ -31,13 +32,13 @@ class Input:
     """An open file or pipe, unpacked if it is gzip."""
 
     def __init__(self, name: str, file: io.BufferedReader) -> None:
-        self.name = name
+        self.name = printable(name)  # A path need not be UTF-8, but an alert must.
         self._file = file
         self._is_pipe = not file.seekable()
         packed = file.peek(1).startswith(b"\x1f")
         self._stream: io.BufferedIOBase = gzip.GzipFile(fileobj=file) if packed else file
         #: Whether a library can read it by name.
-        self.is_plain_file = not (packed or self._is_pipe or name == "-")
+        self.is_plain_file = not (packed or self._is_pipe or name == "-" or name != self.name)
 
     @property
     def done(self) -> float:
