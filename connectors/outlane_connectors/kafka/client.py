@@ -5,7 +5,7 @@ then be made again; errors.py has the other outcomes. Use each object from one t
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
 
 from outlane.arrays import Ints
@@ -169,6 +169,9 @@ class Client(Protocol):
     def consumer(self, topic: str, group: str | None = None, handover: Handover = dict) -> Consumer:
         """A member of the group or, with none, a reader of the partition that it last sought."""
 
+    def uncommitted_reader(self, topic: str) -> Consumer:
+        """A consumer with no group that also sees open and aborted transactions."""
+
     def producer(self) -> Producer: ...
 
     def transactional_producer(self, name: str) -> TransactionalProducer:
@@ -176,6 +179,11 @@ class Client(Protocol):
 
     def close(self) -> None:
         """Close the client's own connections. Consumers and producers are closed separately."""
+
+
+def uncommitted(settings: KafkaSettings) -> KafkaSettings:
+    options = (*settings.kafka_option, "isolation.level=read_uncommitted")
+    return replace(settings, kafka_option=options)
 
 
 def connect(settings: KafkaSettings) -> Client:

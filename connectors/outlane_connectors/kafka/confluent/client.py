@@ -5,7 +5,7 @@ from typing import Any
 from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
 
-from outlane_connectors.kafka.client import Handover
+from outlane_connectors.kafka.client import Handover, uncommitted
 from outlane_connectors.kafka.confluent.connection import Connection
 from outlane_connectors.kafka.confluent.consumer import ConfluentConsumer
 from outlane_connectors.kafka.confluent.producer import ConfluentProducer, ConfluentTransactions
@@ -40,6 +40,9 @@ class ConfluentClient:
         self, topic: str, group: str | None = None, handover: Handover = dict
     ) -> ConfluentConsumer:
         return ConfluentConsumer(Connection(self._settings), topic, group, handover)
+
+    def uncommitted_reader(self, topic: str) -> ConfluentConsumer:
+        return ConfluentConsumer(Connection(uncommitted(self._settings)), topic, None, dict)
 
     def producer(self) -> ConfluentProducer:
         return ConfluentProducer(Connection(self._settings), {"delivery.timeout.ms": 60_000})

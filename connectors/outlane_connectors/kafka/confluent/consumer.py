@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping
+from concurrent.futures import Future
 from contextlib import suppress
+from functools import partial
 from itertools import groupby
 from typing import Any
 
@@ -13,6 +15,7 @@ from outlane_connectors.kafka import errors
 from outlane_connectors.kafka.assignment import Assignment, Getters
 from outlane_connectors.kafka.client import Event, Handover
 from outlane_connectors.kafka.confluent.connection import Connection
+from outlane_connectors.kafka.confluent.errands import errand
 from outlane_connectors.kafka.errors import PassingError, RebalanceError
 
 _CONSUMER = {
@@ -25,7 +28,7 @@ _CONSUMER = {
     "fetch.wait.max.ms": 100,
     "fetch.queue.backoff.ms": 10,
     "queued.max.messages.kbytes": 16_384,
-    "socket.timeout.ms": 10_000,  # With the session timeout, the only bound on a commit.
+    "socket.timeout.ms": 10_000,
 }
 _CLASSIC_GROUP = {"session.timeout.ms": 10_000, "heartbeat.interval.ms": 1000}
 _GETTERS = Getters(Message.offset, Message.value, Message.key, lambda each: each.timestamp()[1])
@@ -36,6 +39,7 @@ class ConfluentConsumer:
         self._link, self._topic, self._group = link, topic, group
         self._reading = f"read the topic {topic}" + (f" in the group {group}" if group else "")
         self._assignment = Assignment(_GETTERS, handover)
+        self._commit: Future[Any] | None = None
         classic = link.options.get("group.protocol", "classic") == "classic"
         strategy = link.options.get("partition.assignment.strategy", "")
         self._eager = classic and "cooperative" not in strategy
@@ -134,14 +138,23 @@ class ConfluentConsumer:
         return answer.offset if answer.offset >= 0 else None
 
     def commit(self, offsets: Mapping[int, int]) -> None:
-        if offsets:
-            with self._link.trying(f"commit offsets for the group {self._group}"):
-                _checked(self.handle.commit(offsets=self.offsets(offsets), asynchronous=False))
+        if not offsets:
+            return
+        action = f"commit offsets for the group {self._group}"
+        call = partial(self.handle.commit, offsets=self.offsets(offsets), asynchronous=False)
+        try:
+            if self._commit:  # One that was left waiting must not land after this one.
+                self._commit.exception(self._link.timeout)
+            self._commit = errand(call)
+            with self._link.trying(action):
+                _checked(self._commit.result(self._link.timeout))
+        except TimeoutError:
+            raise PassingError(f"Cannot {action}: Kafka does not answer.") from None
 
     def close(self) -> None:
         self._assignment.handover = dict
-        with suppress(KafkaException):
-            self.handle.close()
+        with suppress(KafkaException, TimeoutError):
+            errand(self.handle.close).result(self._link.timeout)
 
 
 def _checked(partitions: list[TopicPartition]) -> list[TopicPartition]:

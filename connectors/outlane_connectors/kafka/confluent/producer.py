@@ -14,6 +14,7 @@ from outlane_connectors.kafka import errors
 from outlane_connectors.kafka.client import Consumer, Outgoing, Undelivered
 from outlane_connectors.kafka.confluent.connection import Connection
 from outlane_connectors.kafka.confluent.consumer import ConfluentConsumer
+from outlane_connectors.kafka.confluent.errands import errand
 from outlane_connectors.kafka.errors import AbortedError, PassingError
 
 _PRODUCER = {
@@ -137,7 +138,6 @@ class ConfluentTransactions(ConfluentProducer):
         return undelivered
 
     def commit(self, consumer: Consumer, offsets: Mapping[int, int]) -> None:
-        source = cast(ConfluentConsumer, consumer)
         if not self._begun:
             self._begin()
         if not self._committing and self.flush():
@@ -145,12 +145,19 @@ class ConfluentTransactions(ConfluentProducer):
             raise AbortedError("Cannot commit a transaction that lacks some of its messages.")
         with self._trying("commit a transaction"):
             if offsets and not self._committing:
-                group = source.handle.consumer_group_metadata()
-                positions = source.offsets(offsets)
-                self._handle.send_offsets_to_transaction(positions, group, self._link.timeout)
+                self._send_offsets(cast(ConfluentConsumer, consumer), offsets)
             self._committing = True  # After a timeout, only this same call may follow.
             self._handle.commit_transaction(self._link.timeout)
         self._begun = self._committing = False
+
+    def _send_offsets(self, source: ConfluentConsumer, offsets: Mapping[int, int]) -> None:
+        group, timeout = source.handle.consumer_group_metadata(), self._link.timeout
+        send = self._handle.send_offsets_to_transaction
+        try:
+            errand(partial(send, source.offsets(offsets), group, timeout)).result(2 * timeout)
+        except TimeoutError:
+            self._open()  # The old producer is stuck, and the broker aborts its transaction.
+            raise AbortedError("Kafka does not answer a transaction's offsets.") from None
 
     def close(self) -> None:
         if self._begun:  # If this fails, the broker aborts it at its timeout.

@@ -9,7 +9,7 @@ import kafka as library
 from kafka import errors as library_errors
 
 from outlane.errors import InputError
-from outlane_connectors.kafka.client import Handover
+from outlane_connectors.kafka.client import Handover, uncommitted
 from outlane_connectors.kafka.errors import Code, PassingError
 from outlane_connectors.kafka.kafka_python.connection import Connection
 from outlane_connectors.kafka.kafka_python.consumer import KafkaPythonConsumer
@@ -19,6 +19,7 @@ from outlane_connectors.kafka.settings import KafkaSettings
 
 class KafkaPythonClient:
     def __init__(self, settings: KafkaSettings) -> None:
+        self._settings = settings
         self._link = Connection(settings)
 
     @cached_property
@@ -56,6 +57,9 @@ class KafkaPythonClient:
         self, topic: str, group: str | None = None, handover: Handover = dict
     ) -> KafkaPythonConsumer:
         return KafkaPythonConsumer(self._link, topic, group, handover)
+
+    def uncommitted_reader(self, topic: str) -> KafkaPythonConsumer:
+        return KafkaPythonConsumer(Connection(uncommitted(self._settings)), topic, None, dict)
 
     def producer(self) -> KafkaPythonProducer:
         return KafkaPythonProducer(self._link)
