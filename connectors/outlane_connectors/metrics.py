@@ -51,7 +51,6 @@ DECLARED = {
     "missing_values_total": Declared("Records scored without a field.", ("field",)),
     "cluster_records_total": Declared("Records assigned to each cluster.", ("cluster",)),
     "incident_messages_total": Declared("Openings, updates and endings of incidents published."),
-    "cut_messages_total": Declared("Times that a message was cut to fit its topic."),
     "replayed_records_total": Declared("Records read again, silently, to rebuild state."),
     "key_evictions_total": Declared("Keys whose context was dropped to make room.", ("partition",)),
     "snapshots_total": Declared("Snapshots written to the state topic."),

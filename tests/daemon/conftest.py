@@ -1,1 +1,1 @@
-from tests.support.daemon_fixtures import client, flow, model  # noqa: F401
+from tests.support.daemon_fixtures import client, delivery, flow, model  # noqa: F401

@@ -3,13 +3,19 @@
 import pytest
 
 from tests.support import hosts
-from tests.support.daemons import CLIENTS
+from tests.support.daemons import CLIENTS, DELIVERIES
 from tests.support.flows import Flow
 
 
 @pytest.fixture(params=CLIENTS)
 def client(request):
     return request.param
+
+
+@pytest.fixture(params=DELIVERIES)
+def delivery(request):
+    """Keywords for a daemon: at least once with each client, and exactly once."""
+    return DELIVERIES[request.param]
 
 
 @pytest.fixture

@@ -20,6 +20,7 @@ from tests.support.programs import eventually
 
 PATIENCE = 180
 CLIENTS = ("confluent", "kafka-python")
+DELIVERIES = {name: {"client": name} for name in CLIENTS} | {"exactly-once": {"exactly_once": True}}
 # So that the group soon gives up on a daemon that was killed or paused.
 QUICK_GROUP = ("session.timeout.ms=3000", "heartbeat.interval.ms=200", "max.poll.interval.ms=5000")
 
@@ -99,8 +100,9 @@ def run_to_end(flow, recipe, client="confluent", kafka=None, **settings):
 class DaemonProcess(Watched):
     """`outlane run` with short group timeouts. Killed at the end of its `with` block."""
 
-    def __init__(self, flow, model, *options):
+    def __init__(self, flow, model, *options, client="confluent", exactly_once=False):
         self._command = [sys.executable, "-m", "outlane_connectors", "run", model, *options]
+        self._command += ["--client", client, *["--exactly-once"] * exactly_once]
         self._command += ["--brokers", flow.broker.address, "--topic", flow.topic]
         self._command += ["--metrics-port=0", *(f"--kafka-option={each}" for each in QUICK_GROUP)]
         self._folder = tempfile.TemporaryDirectory()
@@ -132,7 +134,10 @@ class DaemonProcess(Watched):
 
     def terminate(self):
         self.send("SIGTERM")
-        assert self.process.wait(PATIENCE) == 0, self.log
+        assert self.wait() == 0
+
+    def wait(self):
+        return self.process.wait(PATIENCE)
 
     def __enter__(self):
         return self

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 import msgspec
 import numpy as np
 import polars as pl
+from confluent_kafka import OFFSET_END, Consumer, TopicPartition
 
 from outlane import model_file
 from outlane.fields.reader import Reader
@@ -22,12 +23,13 @@ from tests.support.cluster import TIMEOUT
 from tests.support.programs import eventually
 
 BROKEN = b'{"host": "h1", "load": '
+USUAL = StreamSettings()
 _ROUND = 2000
 _AT_ONCE = 50_000
 
 
 def records(seed):
-    """Endless (host number, JSON). Each round has scattered outliers, a burst and broken records."""
+    """Endless (host number, JSON). Each round has outliers, a burst and broken records."""
     rng = np.random.default_rng(seed)
     for start in itertools.count(0, _ROUND):
         frame = hosts.traffic(_ROUND, rng.integers(2**32))
@@ -42,24 +44,30 @@ def records(seed):
 class Flow:
     """A new topic, in which each host keeps to one partition."""
 
-    def __init__(self, broker, partitions=2, seed=0, config=None):
+    def __init__(self, broker, partitions=2, seed=0, topic_config=None):
         self.broker, self.partitions = broker, partitions
-        self.topic = broker.topic(partitions)
+        self.topic = broker.topic(partitions, config=topic_config)
         self.group = f"outlane.{self.topic}"
         self.sent = 0
-        self._records = records(seed)
+        self.records = records(seed)
         self._failures = []
         reports = {"delivery.report.only.error": True, "on_delivery": self._report}
-        self.producer = broker.producer(
-            {"reconnect.backoff.max.ms": 500} | reports | (config or {})
-        )
+        eager = {"reconnect.backoff.max.ms": 500, "log_level": 0}
+        self.producer = broker.producer(eager | reports)
+        # It never joins the group.
+        looking = {"group.id": self.group, "isolation.level": "read_uncommitted"}
+        self._onlooker = Consumer(broker.config | eager | looking)
+
+    def values(self, count):
+        """The next records, for a test to send in a way of its own."""
+        return [value for _, value in itertools.islice(self.records, count)]
 
     def _report(self, error, _):
         self._failures.append(error)
 
     def queue(self, count):
         """Send the next records without waiting, even while the broker is down."""
-        for host, value in itertools.islice(self._records, count):
+        for host, value in itertools.islice(self.records, count):
             self.producer.produce(self.topic, value, None, host % self.partitions)
         self.producer.poll(0)
         self.sent += count
@@ -87,7 +95,15 @@ class Flow:
         self.send()
 
     def committed(self):
-        return sum(self.broker.committed(self.group, self.topic).values())
+        """The sum of the group's offsets."""
+        asked = [TopicPartition(self.topic, n) for n in range(self.partitions)]
+        return sum(max(each.offset, 0) for each in self._onlooker.committed(asked, TIMEOUT))
+
+    def caught_up(self):
+        """Whether the group has committed the whole topic, transaction markers included."""
+        asked = [TopicPartition(self.topic, n, OFFSET_END) for n in range(self.partitions)]
+        ends = self._onlooker.offsets_for_times(asked, TIMEOUT)
+        return self.committed() == sum(each.offset for each in ends)
 
     def wait_for_progress(self, records=1):
         """Until the group has committed beyond all that was sent before, and so many more."""
@@ -101,10 +117,9 @@ class Flow:
     def dead_letters(self):
         return self.broker.read(f"{self.topic}.dead-letters")
 
-    def compare(self, model, settings=None):
+    def compare(self, model, settings=USUAL):
         """For each output, how many messages were (due, lost, wrong, repeated)."""
-        settings = settings or StreamSettings()
-        due = self._due(model_file.load(model), settings)
+        due = self.due(model_file.load(model), settings)
         letters = [dict(each.headers())["source"].decode() for each in self.dead_letters()]
         found = {
             "alerts": self.published("alerts"),
@@ -113,10 +128,10 @@ class Flow:
         }
         return {output: _difference(due[output], found[output]) for output in found}
 
-    def check(self, model, settings=None, *, repeats=False):
+    def check(self, model, settings=USUAL, *, repeats=False):
         """Assert that the outputs are those of one undisturbed pass, down to each score."""
         for output, (due, lost, wrong, repeated) in self.compare(model, settings).items():
-            assert due or (output == "incidents" and settings and not settings.incidents), output
+            assert due or (output == "incidents" and not settings.incidents), output
             assert (lost, wrong, 0 if repeats else repeated) == (0, 0, 0), (
                 output,
                 due,
@@ -125,7 +140,7 @@ class Flow:
                 repeated,
             )
 
-    def _due(self, model, settings):
+    def due(self, model, settings=USUAL):
         """What one stream for each partition makes of the topic, with no daemon involved."""
         reader = Reader(model.schema)
         decoder, due = Decoder(FormatSettings(), reader), defaultdict(list)
@@ -148,7 +163,7 @@ class Flow:
                         item | {"group": self.group} for item in msgspec.to_builtins(items)
                     ]
                 due["dead letters"] += [
-                    source.id(each.offset()) for each in some if each.value() == BROKEN
+                    source.id(each.offset()) for each in some if each.value().startswith(BROKEN)
                 ]
         return due
 

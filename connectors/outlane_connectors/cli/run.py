@@ -3,7 +3,8 @@
 import logging
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -51,25 +52,29 @@ def run(
         A field to copy into each alert. May be repeated.
     """
     # While the daemon starts there is nothing to commit, and its files are watched anyway.
-    _on("SIGTERM", lambda: sys.exit(0))
-    _on("SIGHUP", lambda: None)
-    _log_to_standard_error()
+    with _logging(), _signals(SIGTERM=sys.exit, SIGHUP=lambda: None):
+        from outlane_connectors.daemon.daemon import Daemon
+        from outlane_connectors.daemon.serving import Recipe
 
-    from outlane_connectors.daemon.daemon import Daemon
-    from outlane_connectors.daemon.serving import Recipe
-
-    reader = partial(records.reader, include=include)
-    recipe = Recipe(model, decisions.costs, decisions.false_alarm_rate, stream, formats, reader)
-    daemon = Daemon(recipe, settings, kafka)
-    _on("SIGTERM", daemon.stop)
-    _on("SIGINT", daemon.stop)
-    _on("SIGHUP", daemon.reload)
-    daemon.run()
+        reader = partial(records.reader, include=include)
+        recipe = Recipe(model, decisions.costs, decisions.false_alarm_rate, stream, formats, reader)
+        daemon = Daemon(recipe, settings, kafka)
+        with _signals(SIGTERM=daemon.stop, SIGINT=daemon.stop, SIGHUP=daemon.reload):
+            daemon.run()
 
 
-def _on(name: str, action: Callable[[], object]) -> None:
-    if hasattr(signal, name):  # Windows has no SIGHUP.
-        signal.signal(getattr(signal, name), lambda *_: action())
+@contextmanager
+def _signals(**actions: Callable[[], object]) -> Iterator[None]:
+    def handle(number: int, _: object) -> None:
+        actions[signal.Signals(number).name]()
+
+    # Windows has no SIGHUP.
+    before = {each: signal.signal(each, handle) for each in signal.Signals if each.name in actions}
+    try:
+        yield
+    finally:
+        for each, handler in before.items():
+            signal.signal(each, handler)
 
 
 class _PlainFormatter(logging.Formatter):
@@ -77,9 +82,14 @@ class _PlainFormatter(logging.Formatter):
         return plain(super().format(record))
 
 
-def _log_to_standard_error() -> None:
+@contextmanager
+def _logging() -> Iterator[None]:
     handler = logging.StreamHandler()
     handler.setFormatter(_PlainFormatter("%(asctime)s %(levelname)s %(message)s"))
     log = logging.getLogger("outlane_connectors")
-    log.handlers = [handler]
     log.setLevel(logging.INFO)
+    log.addHandler(handler)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)

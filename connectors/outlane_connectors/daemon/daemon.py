@@ -62,9 +62,7 @@ class Daemon:
             self.url = stack.enter_context(closing(server)).url
             log.info("Metrics and health are at %s/metrics and /healthz.", self.url)
             client = stack.enter_context(closing(connect(self._kafka)))
-            outbox = stack.enter_context(
-                closing(delivery(client, settings, self.health, self.metrics))
-            )
+            outbox = stack.enter_context(closing(delivery(client, settings, self.health)))
             loop = Loop(client, outbox, settings, self._reloader, self._monitor)
             stack.enter_context(closing(loop)).run()
 

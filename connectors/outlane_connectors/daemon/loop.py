@@ -9,7 +9,6 @@ from outlane.errors import InputError
 from outlane.verdicts import Verdicts
 from outlane_connectors.daemon import messages
 from outlane_connectors.daemon.checkpoint import Checkpoint
-from outlane_connectors.daemon.health import StoppedError
 from outlane_connectors.daemon.holdings import Holdings
 from outlane_connectors.daemon.monitor import Monitor
 from outlane_connectors.daemon.outbox import Outbox
@@ -70,9 +69,8 @@ class Loop:
         self._consumer.close()
 
     def _step(self) -> None:
-        with self._health.attempt("polling"):
+        with self._health.attempt("reading"):
             self._poll()
-        with self._health.attempt("taking up partitions"):
             if self._holdings.waiting:
                 self._take_up()
         now = time.monotonic()
@@ -168,13 +166,9 @@ class Loop:
         return None
 
     def _hand_over(self) -> Mapping[int, int]:
-        try:
-            return self._checkpoint.hand_over(self._holdings)
-        except (AbortedError, StoppedError) as error:
-            self._rewind(error)
-            return {}
+        return self._checkpoint.hand_over(self._holdings)
 
-    def _rewind(self, cause: Exception) -> None:
+    def _rewind(self, cause: AbortedError) -> None:
         log.warning("Going back to the committed offsets. %s", cause)
         self._monitor.metrics.add("rewinds_total")
         self._outbox.abort()

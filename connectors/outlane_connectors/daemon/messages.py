@@ -1,4 +1,4 @@
-"""Alerts, incidents and dead letters as Kafka messages, and how each is cut to fit a topic."""
+"""Alerts, incidents and dead letters as Kafka messages."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -8,10 +8,8 @@ import msgspec
 from outlane.fields.batch import Batch
 from outlane_connectors.kafka.client import Outgoing, Records
 
-# The header of a dead letter that was cut, which holds the record's size in bytes; and the field
-# of a JSON message that was cut.
+# The header that marks a dead letter as cut. It holds the size of the whole value, in bytes.
 CUT = "cut"
-_LONGEST_TEXT = 300  # Any id is shorter.
 _encode = msgspec.json.Encoder().encode
 
 
@@ -49,19 +47,3 @@ def cut_letter(letter: Outgoing, room: int) -> Outgoing:
     spare = max(room - size(bare), 0)
     key = letter.key and letter.key[: max(spare // 2, spare - len(value))]
     return bare._replace(key=key, value=value[: spare - len(key or b"")])
-
-
-def cut_json(message: Outgoing, room: int) -> Outgoing:
-    """Shorten the texts that came from the record. If that is too little, drop `fields` too."""
-    document = shorten(msgspec.json.decode(message.value or b"")) | {CUT: True}
-    if size(message._replace(value=_encode(document))) > room:
-        document.pop("fields", None)
-    return message._replace(value=_encode(document))
-
-
-def shorten(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {name: shorten(item) for name, item in value.items()}
-    if isinstance(value, list):
-        return list(map(shorten, value))
-    return value[:_LONGEST_TEXT] if isinstance(value, str) else value

@@ -79,6 +79,6 @@ def _report(key: str | None, *partitions: int) -> None:
     if key is None:
         what, remedy = "This ordered stream", "send it to one partition, or train with --key"
     else:
-        what, remedy = f"The key {key[:100]!r}", "partition the topic by the model's key"
+        what, remedy = f"The key {key!r}", "partition the topic by the model's key"
     sentence = "%s spans partitions %d and %d, and each sees only a part of its past; %s."
     log.warning(sentence, what, *sorted(partitions), remedy)

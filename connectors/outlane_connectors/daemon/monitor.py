@@ -14,7 +14,6 @@ from outlane.fields.reader import absence_error
 from outlane.stream.incidents import Incident
 from outlane.verdicts import Verdicts
 from outlane_connectors.daemon.health import Health
-from outlane_connectors.daemon.messages import shorten
 from outlane_connectors.daemon.mismatch import Absences, Splits
 from outlane_connectors.daemon.partition import Partition
 from outlane_connectors.daemon.serving import Serving
@@ -49,7 +48,6 @@ class Monitor:
 
     def count(self, verdicts: Verdicts, seconds: float) -> None:
         batch, metrics = verdicts.batch, self.metrics
-        metrics.add("records_total", len(batch) + len(batch.rejects) + batch.skipped.total())
         metrics.batch_seconds.observe([seconds])
         metrics.score.observe(verdicts.score)
         metrics.p_value.observe(verdicts.p_value)
@@ -61,6 +59,8 @@ class Monitor:
             )
         metrics.add("incident_messages_total", len(verdicts.incidents))
         self._count_input(verdicts)
+        # Last, so that a scrape which sees these records sees their other counts too.
+        metrics.add("records_total", len(batch) + len(batch.rejects) + batch.skipped.total())
 
     def _count_input(self, verdicts: Verdicts) -> None:
         batch, metrics = verdicts.batch, self.metrics
@@ -97,7 +97,7 @@ class Monitor:
         largest = heapq.nlargest(INCIDENTS_LISTED, incidents, key=lambda each: each.count)
         self.incidents = {
             "open": len(incidents),
-            "incidents": shorten(msgspec.to_builtins(largest)),
+            "incidents": msgspec.to_builtins(largest),
         }
 
     def _gauges_of(self, partition: Partition, incidents: list[Incident]) -> dict[Series, float]:

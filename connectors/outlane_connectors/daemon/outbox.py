@@ -12,7 +12,6 @@ from outlane_connectors.daemon.health import Health
 from outlane_connectors.daemon.settings import DaemonSettings
 from outlane_connectors.kafka.client import Client, Consumer, Outgoing, Undelivered
 from outlane_connectors.kafka.errors import AbortedError, PassingError
-from outlane_connectors.metrics import Metrics
 
 log = logging.getLogger(__name__)
 
@@ -29,11 +28,9 @@ class Outbox:
     #: Seconds for which a message may wait for its commit.
     commit_seconds = 1.0
 
-    def __init__(
-        self, client: Client, settings: DaemonSettings, health: Health, metrics: Metrics
-    ) -> None:
+    def __init__(self, client: Client, settings: DaemonSettings, health: Health) -> None:
         self.uncommitted = False
-        self._client, self._health, self._metrics = client, health, metrics
+        self._client, self._health = client, health
         self._topics = settings.topics
         self._room: dict[str, int] = {}  # bytes to a batch, for the topics that have refused one
         self._queued: Counter[str] = Counter()  # bytes for those topics since the last flush
@@ -106,24 +103,17 @@ class Outbox:
 
     def _make_room(self, message: Outgoing) -> Outgoing:
         topic, room = message.topic, self._room[message.topic]
-        if messages.size(message) > room:
-            message = self._cut(message, room)
-        if self._queued[topic] + messages.size(message) > room:
-            self.flush()
-        self._queued[topic] += messages.size(message)
-        return message
-
-    def _cut(self, message: Outgoing, room: int) -> Outgoing:
-        if message.topic == self._topics.dead_letters:
+        if topic == self._topics.dead_letters and messages.size(message) > room:
             message = messages.cut_letter(message, room)
-        elif message.topic != self._topics.state:
-            message = messages.cut_json(message, room)
-        if (size := messages.size(message)) > 2 * room:
+        size = messages.size(message)
+        if size > 2 * room:  # A batch no larger than this was refused.
             raise InputError(
-                f"The topic {message.topic} refuses a message of {size:,} bytes, which cannot be "
-                "cut further; raise its max.message.bytes."
+                f"The topic {topic} refuses a message of {size:,} bytes; raise its "
+                "max.message.bytes."
             )
-        self._metrics.add("cut_messages_total")
+        if self._queued[topic] + size > room:
+            self.flush()
+        self._queued[topic] += size
         return message
 
 

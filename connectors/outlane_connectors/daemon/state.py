@@ -53,7 +53,8 @@ class StateTopic:
 
     def read(self, sources: Iterable[Source]) -> Iterator[dict[bytes, bytes]]:
         """For each source, its messages that have not been deleted, by key."""
-        with closing(self._client.consumer(self._topic)) as reader:
+        # A dead daemon's open transaction would hide later snapshots, and even its own is right.
+        with closing(self._client.uncommitted_reader(self._topic)) as reader:
             for source in sources:
                 place, prefix = self._place(source), f"{source.name}:".encode()
                 found: dict[bytes, bytes] = {}

@@ -1,0 +1,62 @@
+import pytest
+
+from outlane_connectors.kafka.errors import LostOffsetError
+from tests.support.daemons import DaemonThread, run_to_end
+from tests.support.flows import Flow
+
+
+def come_and_go(flow, model, **options):
+    """A second daemon joins and leaves while records flow."""
+    with DaemonThread(flow, model, **options) as first:
+        with flow.feeding():
+            flow.wait_for_progress()
+            with DaemonThread(flow, model, **options) as second:
+                second.wait_for(lambda: len(second.partitions()) == len(first.partitions()) == 2)
+                flow.wait_for_progress()
+                assert second.metric("records_total") > 0
+            first.wait_for(lambda: len(first.partitions()) == 4)
+        flow.wait_for_progress(0)
+
+
+def test_rebalances_lose_nothing_and_repeat_nothing(broker, model, delivery):
+    flow = Flow(broker, partitions=4)
+    come_and_go(flow, model, **delivery)
+    flow.check(model)
+
+
+@pytest.mark.parametrize(
+    "option", ["partition.assignment.strategy=cooperative-sticky", "group.protocol=consumer"]
+)
+def test_incremental_rebalances(broker, model, option):
+    flow = Flow(broker, partitions=4)
+    come_and_go(flow, model, kafka={"kafka_option": (option,)}, exactly_once=True)
+    flow.check(model)
+
+
+def test_a_daemon_with_no_partition_is_healthy(broker, model, client):
+    flow = Flow(broker, partitions=1)
+    with DaemonThread(flow, model, client) as first, DaemonThread(flow, model, client) as second:
+        first.wait_for(lambda: first.passes("/readyz") and second.passes("/readyz"))
+        first.wait_for(lambda: len(first.partitions()) + len(second.partitions()) == 1)
+
+
+def test_an_offset_out_of_retention_ends_the_daemon_and_skips_nothing(broker, model, client):
+    flow = Flow(broker, partitions=1)
+    flow.send(2000)
+    run_to_end(flow, model, client)
+    published = flow.published("alerts")
+    flow.send(2000)
+    broker.trim(flow.topic, 2001)
+    with pytest.raises(LostOffsetError, match=f"Offset 2000 of {flow.topic} partition 0"):
+        run_to_end(flow, model, client)
+    assert flow.committed() == 2000
+    assert flow.published("alerts") == published
+
+
+def test_records_that_expire_once_committed_are_no_loss(broker, model, client):
+    flow = Flow(broker, partitions=1)
+    flow.send(500)
+    run_to_end(flow, model, client)
+    flow.send(300)
+    broker.trim(flow.topic, 500)
+    assert run_to_end(flow, model, client).metrics.total("records_total") == 300
