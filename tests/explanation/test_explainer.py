@@ -171,6 +171,17 @@ def test_context_is_put_down_to_its_field():
     assert reasons.field.tolist() == [[1, 3, -1]]
 
 
+@pytest.mark.parametrize("level", [20, 120, 170])
+def test_a_spike_is_expected_back_at_its_own_recent_level(level):
+    rng = np.random.default_rng(0)
+    levels = 10.0 * rng.integers(20, size=(4000, 1))
+    explainer = fit(levels + rng.normal(size=(4000, 2)) * [1, 0.25])
+    record = np.array([[level + 30.0, level]])
+    reasons = explainer.explain(record, no_codes(record), np.array([0, 0]))
+    assert reasons.field.tolist() == [[0, -1, -1]]
+    assert reasons.expected[0, 0] == pytest.approx(level, abs=3)
+
+
 def test_two_thousand_fields_make_a_small_model():
     explainer = fit(related(400, 2000))
     numbers, fields = corrupted(related(20, 2000, seed=1), 30)

@@ -56,15 +56,15 @@ class Explainer(Stored):
         return len(self.lowest), tuple((np.diff(self.groups.starts) - 1).tolist())
 
     def explain(self, numbers: Floats, codes: Codes, field_of: Ints) -> Reasons:
-        """`field_of` gives the field of each column, since context adds columns to a field."""
+        """The numeric fields may be followed by their recent averages: `field_of` says whose."""
         values, entries = self.units.standardise(numbers), self.groups.entries(codes)
-        group = self.groups.assign(values, entries)
+        fields = int(field_of.max(initial=-1)) + 1
+        group = self.groups.assign(values, entries, fields)
         values -= self.groups.means.T[group]
         surprises = self._surprises(entries, group)
         column, share, offsets = search(values, surprises, group, self.relations, field_of)
         expected = self._expected(column, offsets, group)
-        context_columns = len(field_of) - (field_of.max(initial=-1) + 1)
-        field = np.where(column < len(field_of), column, column - context_columns)
+        field = np.where(column < len(field_of), column, column - len(field_of) + fields)
         order = np.arange(len(share))[:, None], np.argsort(-share, axis=1, kind="stable")
         return Reasons(field[order], share[order], expected[order])
 
@@ -79,7 +79,9 @@ class Explainer(Stored):
         expected = np.zeros_like(offsets)
         rows, ranks = np.nonzero((column >= 0) & (column < columns))
         j, g = column[rows, ranks], group[rows]
-        numbers = units.centre[j] + units.scale[j] * (self.groups.means[j, g] + offsets[rows, ranks])
+        numbers = units.centre[j] + units.scale[j] * (
+            self.groups.means[j, g] + offsets[rows, ranks]
+        )
         numbers = np.where(units.whole[j], np.rint(numbers), numbers)
         expected[rows, ranks] = numbers.clip(self.lowest[j, g], self.highest[j, g]) + 0.0
         rows, ranks = np.nonzero(column >= columns)

@@ -20,15 +20,18 @@ _MOST_REASONS = 3
 _DEGREES = 8.0
 # Surprise, in nats, that a normal field often reaches; shares count only what exceeds it.
 _ORDINARY = 2.0
-_ORDINARY_SQUARE = _DEGREES * np.expm1(2 * _ORDINARY / (_DEGREES + 1))
 # Every reason but the first needs this much surprise.
 _NOTABLE = 4.0
+# The same two as values of z².
+_ORDINARY_SQUARE, _NOTABLE_SQUARE = _DEGREES * np.expm1(
+    2 * np.array([_ORDINARY, _NOTABLE]) / (_DEGREES + 1)
+)
 _TINY = 1e-9
-_ASIDE = -2
+_DONE = -2
 
 
 # A record's state is one array, (planes, blocks, width), since few arguments compile quickly.
-_FIELD = 0  # of each place; or MISSING, or _ASIDE
+_FIELD = 0  # of each place; or MISSING, or _DONE
 _OFFSET = 1  # δ
 _PULL = 2  # Λδ, with the places set aside marginalised
 _STIFFNESS = 3  # the diagonal of Λ, likewise
@@ -77,7 +80,7 @@ def _search(
         field, surprise, total = np.int64(MISSING), 0.0, 0.0
         for rank in range(-1, _MOST_REASONS):  # The first pass sets aside what is missing.
             if field < columns:
-                surprise = _set_aside(field, precision, state)
+                surprise = _set_aside(field, precision, blocks, state)
             else:
                 categories[field - columns] = -np.inf
             if rank >= 0:
@@ -94,7 +97,9 @@ def _search(
 
 
 @kernel
-def _begin(offsets: Floats, precision: Singles, blocks: Ints, field_of: Ints, state: Floats) -> None:
+def _begin(
+    offsets: Floats, precision: Singles, blocks: Ints, field_of: Ints, state: Floats
+) -> None:
     count, width = blocks.shape
     for b in range(count):
         for i in range(width):
@@ -111,9 +116,9 @@ def _begin(offsets: Floats, precision: Singles, blocks: Ints, field_of: Ints, st
 
 
 @kernel
-def _set_aside(field: int, precision: Singles, state: Floats) -> float:
-    """Marginalise a field together with its context. Returns their surprise."""
-    _, count, width = state.shape
+def _set_aside(field: int, precision: Singles, blocks: Ints, state: Floats) -> float:
+    """Marginalise a field, and its past if that is off too. Returns their surprise."""
+    count, width = blocks.shape
     square = 0.0
     for b in range(count):
         for i in range(width):
@@ -121,6 +126,9 @@ def _set_aside(field: int, precision: Singles, state: Floats) -> float:
                 continue
             step, scale = 0, 1 / np.sqrt(state[_STIFFNESS, b, i])
             gap = state[_PULL, b, i] * scale
+            state[_FIELD, b, i] = _DONE
+            if field != MISSING and blocks[b, i] != field and gap * gap < _NOTABLE_SQUARE:
+                continue  # A sound past is the best guide to what was expected.
             while state[_PIVOT, b, step] >= 0:
                 step += 1
             factor = state[_FACTOR + step, b]
@@ -133,7 +141,7 @@ def _set_aside(field: int, precision: Singles, state: Floats) -> float:
             for j in range(width):
                 state[_PULL, b, j] -= factor[j] * gap
                 state[_STIFFNESS, b, j] -= factor[j] * factor[j]
-            state[_FIELD, b, i], state[_PIVOT, b, step], state[_GAP, b, step] = _ASIDE, i, gap
+            state[_PIVOT, b, step], state[_GAP, b, step] = i, gap
             square += gap * gap
     return _surprise(square)
 
