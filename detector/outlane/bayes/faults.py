@@ -24,7 +24,7 @@ BANDS = np.linspace(0, 1, 1025) ** 2
 _FOLDS = 5
 _MOST_NORMAL_ROWS = 8000
 _MOST_FAULT_ROWS = 4000
-_TAIL = 0.01
+_TAIL = 0.01  # Below this p-value, held-out rows are too few to weigh one by one.
 
 
 class Faults(Stored, frozen=True):
@@ -86,23 +86,18 @@ def fit_faults(
     faults = Labelled(fault_numbers, fault_codes, sizes, labels, len(classes))
     names, named = _named(faults, classes)
     faults = _evened(faults, rng)
-    trusted = rng.permutation(np.delete(np.arange(len(codes)), trained.suspects))[
-        :_MOST_NORMAL_ROWS
-    ]
+    trusted = np.delete(np.arange(len(codes)), trained.suspects)
+    trusted = rng.permutation(trusted)[:_MOST_NORMAL_ROWS]
     usual, held = normal.take(trusted), normal.take(trained.held_out)
     scaling = fit_scaling(usual.numbers)
 
     # Neighbours in time are alike, so ordered rows are left out in blocks.
-    folds = (
-        (np.arange(len(codes)) if ordered else rng.permutation(len(codes))) * _FOLDS // len(codes)
-    )
-    fault_folds = np.arange(len(faults.labels)) % _FOLDS
+    places = np.arange(len(codes)) if ordered else rng.permutation(len(codes))
+    folds, fault_folds = places * _FOLDS // len(codes), np.arange(len(faults.labels)) % _FOLDS
     forests = []
     for fold in range(_FOLDS):
-        taught = (fault_folds != fold) | (len(fault_folds) < _FOLDS)
-        forests.append(
-            fit_forest(usual.take(folds[trusted] != fold), faults.take(taught), scaling, rng)
-        )
+        taught = faults.take(fault_folds != fold) if len(fault_folds) >= _FOLDS else faults
+        forests.append(fit_forest(usual.take(folds[trusted] != fold), taught, scaling, rng))
 
     held_p = trained.calibration.p_value(trained.held_out_scores.score)
     held_odds = _out_of_fold(forests, held, folds[trained.held_out])

@@ -6,6 +6,7 @@ from outlane.arrays import MISSING, Codes, Floats, Ints, Singles, check_shapes
 from outlane.bayes.labelled import Labelled
 from outlane.compiled import kernel
 from outlane.oneclass.distances import add_distances
+from outlane.oneclass.scaling import Scaling
 from outlane.stored import Stored
 
 _MOST_EXAMPLES = 384
@@ -20,6 +21,7 @@ _MARGIN = 0.15
 _CONVINCING_ROWS = 10
 # Past this many times the usual gap, a far nearest example means another mode, not noise.
 _MOST_NOISE = 2.0
+_KNEE = 8.0
 _STEEPNESS = 12.0
 _TINY = 1e-3
 
@@ -63,12 +65,12 @@ class Likeness(Stored, frozen=True):
 def fit_likeness(faults: Labelled, normal: Labelled, rng: np.random.Generator) -> Likeness:
     halves = np.array_split(rng.permutation(len(normal.labels))[: 2 * _NORMAL_EXAMPLES], 2)
     usual, probes = map(normal.take, halves)
-    among_normal = _between(probes, usual)
+    among_normal = between(probes, usual)
     chosen, gaps, tolerances = [], [], []
     for label in range(faults.classes):
         members = rng.permutation(np.flatnonzero(faults.labels == label))[:_MOST_ROWS]
         rows = faults.take(members)
-        among, to_normal = _between(rows, rows), _between(rows, usual)
+        among, to_normal = between(rows, rows), between(rows, usual)
         picks = _spread_out(among, max(_MOST_EXAMPLES // faults.classes, 4), rng)
         # Noise alone puts the nearest of a few examples further off than the nearest of many.
         few, many = np.median(np.quantile(among_normal, [1 / (len(picks) + 1), 0], axis=1), axis=1)
@@ -101,7 +103,13 @@ def _columns(rows: Labelled) -> tuple[Singles, Codes]:
     return np.nan_to_num(rows.numbers.T).astype(np.float32, order="C"), rows.codes.T.copy()
 
 
-def _between(rows: Labelled, others: Labelled) -> Singles:
+def compressed(numbers: Floats, scaling: Scaling) -> Floats:
+    """Z-scores that grow only slowly past the knee, so that no one field decides alone."""
+    return _KNEE * np.arcsinh(scaling.apply(numbers) / _KNEE).astype(float)
+
+
+def between(rows: Labelled, others: Labelled) -> Singles:
+    """The squared distance from each row to each of the others."""
     return _distances(rows.numbers.astype(np.float32), rows.codes, *_columns(others))
 
 

@@ -6,7 +6,7 @@ from outlane.arrays import Codes, Floats, check_shapes
 from outlane.bayes.decoding import DEFAULT_DISTANCE, fit_learned
 from outlane.bayes.gaussian_classes import GaussianClasses, fit_gaussians
 from outlane.bayes.labelled import Labelled
-from outlane.bayes.likeness import Likeness, fit_likeness
+from outlane.bayes.likeness import Likeness, compressed, fit_likeness
 from outlane.bayes.naive import NaiveBayes
 from outlane.bayes.risk import softmax
 from outlane.bayes.search_codes import search_code
@@ -15,8 +15,6 @@ from outlane.stored import Stored
 
 # Past this many classes × numbers², full covariances would make each alert too slow.
 _MOST_COVARIANCES = 2**19
-# Z-scores are compressed beyond about this size, so that no one field decides alone.
-_KNEE = 8.0
 # The classifiers count for half when the classes have this many rows each.
 _CONVINCING_ROWS = 2
 _LIKENESS_WEIGHT = 1 / 6
@@ -63,7 +61,7 @@ class Naming(Stored, frozen=True):
         return np.concatenate([self._log_posterior(numbers[rows], codes[rows]) for rows in slices])
 
     def _log_posterior(self, numbers: Floats, codes: Codes) -> Floats:
-        scores = _compressed(numbers, self.scaling)
+        scores = compressed(numbers, self.scaling)
         like = self.likeness.log_odds(scores, codes)
         votes = softmax(self.coded.outputs(scores, codes))
         if self.gaussians:
@@ -81,7 +79,7 @@ def fit_naming(
 ) -> Naming:
     """`scaling` is that of the normal rows."""
     faults, normal = (
-        rows._replace(numbers=_compressed(rows.numbers, scaling)) for rows in (faults, normal)
+        rows._replace(numbers=compressed(rows.numbers, scaling)) for rows in (faults, normal)
     )
     affordable = faults.classes * len(scaling.gain) ** 2 <= _MOST_COVARIANCES
     rows_a_class = len(faults.labels) / faults.classes
@@ -92,7 +90,3 @@ def fit_naming(
         fit_gaussians(faults) if affordable and faults.classes > 1 else None,
         rows_a_class / (rows_a_class + _CONVINCING_ROWS),
     )
-
-
-def _compressed(numbers: Floats, scaling: Scaling) -> Floats:
-    return _KNEE * np.arcsinh(scaling.apply(numbers) / _KNEE).astype(float)

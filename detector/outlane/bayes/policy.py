@@ -14,12 +14,12 @@ from outlane.errors import InputError
 DEFAULT_RATE = 0.001
 # The share of anomalies assumed without a cost file. It moves probabilities, never an action.
 DEFAULT_PRIOR = 0.01
+# A row with a larger p-value is not worth classifying, unless it could alert.
+_ORDINARY = 0.01
 
 
 class Assessment(NamedTuple):
-    state: (
-        Ints  # index into Policy.states: the likeliest state, or for an alert the likeliest fault
-    )
+    state: Ints  # index of the likeliest state, or for an alert of the likeliest fault
     probability: Floats  # the posterior of that state
     expected_cost: Floats  # (n, actions)
 
@@ -58,9 +58,12 @@ class Policy:
         self._priors = np.array([self.costs.normal_prior, *self.costs.priors.values()])
         with np.errstate(divide="ignore"):
             self._log_priors = np.log(self._priors)
-        # No row is stronger evidence for a state than one that is classified as it with certainty.
-        self._reach = float(self._break_even(np.diag(1 / self._mix)).max())
-        self.rate = self._implied_rate(faults) if costs else self._cap
+        # The largest p-value that can alert, and the share of normal records that do.
+        self._reach = self.rate = self._cap
+        if self.priced:
+            # No row is stronger evidence for a state than one that is given its name for certain.
+            self._reach = float(self._break_even(np.diag(1 / self._mix)).max())
+            self.rate = self._implied_rate(faults) if faults else self._reach
 
     def act(self, evidence: Evidence) -> Ints:
         """For each row, an index into `actions`. 0 is `ignore`, and any other is an alert."""
@@ -75,7 +78,7 @@ class Policy:
     def assess(self, evidence: Evidence, rows: Ints) -> Assessment:
         posterior = self.posterior(evidence, rows)
         risk = self._rule.expected_cost(posterior)
-        alerts = evidence.p_value[rows] <= (self._reach if self.priced else self._cap)
+        alerts = evidence.p_value[rows] <= self._reach
         if self.priced:
             alerts &= risk.argmin(axis=1) > 0
         # An alert can be worth its cost while normal is still the likeliest state.
@@ -88,7 +91,9 @@ class Policy:
         log_weights = np.tile(self._log_priors, (len(factor), 1))
         log_weights[:, 1:] += factor[:, None]
         if evidence.log_ratios:
-            log_weights[:, 1:] += evidence.log_ratios(rows)
+            (odd,) = (evidence.p_value[rows] <= max(self._reach, _ORDINARY)).nonzero()
+            if len(odd):
+                log_weights[odd, 1:] += evidence.log_ratios(rows[odd])
         return softmax(log_weights)
 
     def _break_even_costs(self, classes: tuple[str, ...]) -> Costs:
@@ -112,9 +117,7 @@ class Policy:
         factor[:, price < 0] = 0
         return np.minimum(p_value_at(factor.min(axis=1), self._epsilon), self._cap)
 
-    def _implied_rate(self, faults: Faults | None) -> float:
-        if faults is None:
-            return self._reach
+    def _implied_rate(self, faults: Faults) -> float:
         # Each sampled normal row stands for a band of p-values, and alerts on a part of it.
         low, high = BANDS[:-1], BANDS[1:]
         return float((self._break_even(faults.band_ratios).clip(low, high) - low).sum())
