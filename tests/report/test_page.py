@@ -69,12 +69,13 @@ def test_names_and_values_show_as_text(browser, report):
 
 def test_the_incident_is_drawn_over_its_faults(browser, report):
     browser.open(report)
-    for shape in "rect.incident", "path.faults":
-        box = browser.evaluate(
-            f"""(([shape, axis]) => [shape.left, shape.right].map(x => (x - axis.left) / axis.width))(
-                ['{shape}', 'rect.track'].map(s => document.querySelector(s).getBoundingClientRect()))"""
-        )
-        assert box == pytest.approx([2000 / 3000, 2100 / 3000], abs=0.015)
+    axis, *shapes = (
+        browser.evaluate(f"document.querySelector('{shape}').getBoundingClientRect().toJSON()")
+        for shape in ("rect.track", "rect.incident", "path.faults")
+    )
+    for shape in shapes:
+        edges = [(shape[side] - axis["left"]) / axis["width"] for side in ("left", "right")]
+        assert edges == pytest.approx([2000 / 3000, 2100 / 3000], abs=0.015)
 
 
 def test_a_phone_needs_no_sideways_scrolling(browser, report):

@@ -49,8 +49,8 @@ def evaluate(
         _check_target(report, model, data)
 
     from outlane_connectors.cli.evaluation_summary import summarise
-    from outlane_connectors.rates import describe_rate
     from outlane_connectors.cli.replay import Replay
+    from outlane_connectors.rates import describe_rate
     from outlane_connectors.report.evaluation import Evaluation
     from outlane_connectors.report.page import render
 

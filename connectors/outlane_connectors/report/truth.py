@@ -60,7 +60,7 @@ class Accuracy(NamedTuple):
     def auroc(self) -> float:
         """The chance that a fault has a lower p-value than a normal record. A tie counts half."""
         ahead = np.cumsum(self.faulty) - self.faulty / 2
-        return ratio(ahead @ self.normal, float(self.faulty.sum()) * self.normal.sum())
+        return ratio(float(ahead @ self.normal), float(self.faulty.sum()) * self.normal.sum())
 
     @property
     def average_precision(self) -> float:
@@ -113,7 +113,8 @@ class Truth:
         """Raise InputError if the labels do not say what is normal."""
         outcomes = self._outcomes()
         judged = [outcome for outcome in outcomes if outcome.state]
-        tallies, alerts = np.zeros((2, len(self._thresholds.rates)), np.int64), [0, 0]
+        tallies = normal, faulty = np.zeros((2, len(self._thresholds.rates)), np.int64)
+        alerts = [0, 0]
         cost = cost_of_silence = 0.0
         for label, state, actions, _ in judged:
             tallies[int(state != NORMAL)] += self._p_values[fold(label)]
@@ -121,7 +122,7 @@ class Truth:
             prices = np.array([row[str(state)] for row in self._policy.costs.actions.values()])
             cost += float(prices @ actions)
             cost_of_silence += float(prices[0] * actions.sum())
-        return Accuracy(outcomes, *tallies, *alerts, cost, cost_of_silence)
+        return Accuracy(outcomes, normal, faulty, alerts[0], alerts[1], cost, cost_of_silence)
 
     def _outcomes(self) -> list[Outcome]:
         """Normal first, then the faults. A fault that the model was not taught is unknown."""

@@ -8,7 +8,7 @@ from outlane.arrays import MISSING, Codes, Floats, Ints, check_shapes
 from outlane.explanation.groups import Groups
 from outlane.explanation.profiles import Profiles
 from outlane.explanation.relations import Relations
-from outlane.explanation.search import search
+from outlane.explanation.search import Found, search
 from outlane.explanation.units import Units
 from outlane.stored import Stored
 
@@ -21,7 +21,7 @@ class Reasons(NamedTuple):
     expected: Floats  # a number, or a category's code
 
 
-class Explainer(Stored):
+class Explainer(Stored, frozen=True):
     """A small model of normal records that can say what any one field should have been.
 
     A record is compared with the group of training rows that most of its fields agree with.
@@ -58,20 +58,25 @@ class Explainer(Stored):
     def explain(self, numbers: Floats, codes: Codes, field_of: Ints) -> Reasons:
         """The numeric fields may be followed by their recent averages: `field_of` says whose."""
         values, entries = self.units.standardise(numbers), self.groups.entries(codes)
-        fields = int(field_of.max(initial=-1)) + 1
-        group = self.groups.assign(values, entries, fields)
-        values -= self.groups.means.T[group]
-        surprises = self._surprises(entries, group)
-        column, share, offsets = search(values, surprises, group, self.relations, field_of)
-        expected = self._expected(column, offsets, group)
-        field = np.where(column < len(field_of), column, column - len(field_of) + fields)
+        group = self.groups.assign(values, entries)
+        found = self._search(values, entries, group, field_of)
+        context_columns = len(field_of) - (field_of.max(initial=-1) + 1)
+        if context_columns:
+            # A spike draws the record away from the group of its past, so choose again without it.
+            sound = np.where(np.arange(len(field_of)) == found.column[:, :1], np.nan, values)
+            group = self.groups.assign(sound, entries)
+            found = self._search(values, entries, group, field_of)
+        column, share, offsets = found
+        field = np.where(column < len(field_of), column, column - context_columns)
         order = np.arange(len(share))[:, None], np.argsort(-share, axis=1, kind="stable")
-        return Reasons(field[order], share[order], expected[order])
+        return Reasons(field[order], share[order], self._expected(column, offsets, group)[order])
 
-    def _surprises(self, entries: Ints, group: Ints) -> Floats:
+    def _search(self, values: Floats, entries: Ints, group: Ints, field_of: Ints) -> Found:
         rarities, usual = self.groups.rarities, self.groups.usual[group] + self.groups.starts[:-1]
         surprises = rarities[entries, group[:, None]] - rarities[usual, group[:, None]]
-        return np.where(entries == MISSING, -np.inf, surprises.astype(np.float64))
+        surprises = np.where(entries == MISSING, -np.inf, surprises.astype(np.float64))
+        offsets = values - self.groups.means.T[group]
+        return search(offsets, surprises, group, self.relations, field_of)
 
     def _expected(self, column: Ints, offsets: Floats, group: Ints) -> Floats:
         """Numbers in their own units, whole if they always were and inside the range seen."""

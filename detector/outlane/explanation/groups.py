@@ -10,9 +10,8 @@ from outlane.compiled import kernel
 from outlane.explanation.spread import spread
 from outlane.stored import Stored
 
-# The most that one field can count against a group, in nats. Where a number and its past
-# disagree, the past chooses.
-_NUMBER_CAP, _PAST_CAP, _CATEGORY_CAP = np.float32(5), np.float32(16), np.float32(8)
+# The most that one field can count against a group, in nats.
+_NUMBER_CAP, _CATEGORY_CAP = np.float32(5), np.float32(8)
 # Past its cap a number's cost still creeps up by one nat, so that the nearer of far groups wins.
 _CREEP, _ONE = np.float32(0.01), np.float32(1)
 # No group is narrower than this, in standard units.
@@ -23,7 +22,7 @@ _FEWEST_ROWS = 12
 _ROUNDS = 4
 
 
-class Groups(Stored):
+class Groups(Stored, frozen=True):
     """A mixture with independent fields, any of which may be wrong.
 
     A record belongs to the group g of least
@@ -56,11 +55,10 @@ class Groups(Stored):
         """The row of `rarities` for each code, or MISSING."""
         return _entries(codes, self.starts)
 
-    def assign(self, values: Floats, entries: Ints, fields: int) -> Ints:
-        """The columns from `fields` on are context."""
+    def assign(self, values: Floats, entries: Ints) -> Ints:
         costs = np.empty((len(values), len(self.priors)), np.float32)
         costs[:] = self.priors
-        _add_costs(values, entries, self.means, *self._terms, self.rarities, fields, costs)
+        _add_costs(values, entries, self.means, *self._terms, self.rarities, costs)
         return costs.argmin(axis=1)
 
     @cached_property
@@ -83,8 +81,7 @@ def fit_groups(
     entries = _entries(codes, starts)
     members = _members(seeded)
     for _ in range(_ROUNDS):
-        groups = _estimate(values, entries, starts, members)
-        members = _members(groups.assign(values, entries, values.shape[1]))
+        members = _members(_estimate(values, entries, starts, members).assign(values, entries))
     return _estimate(values, entries, starts, members), members
 
 
@@ -126,19 +123,17 @@ def _add_costs(
     weights: Singles,
     log_deviations: Singles,
     rarities: Singles,
-    fields: int,
     costs: Singles,
 ) -> None:
     rows, groups = costs.shape
     for row in range(rows):
         for column in range(values.shape[1]):
             value = np.float32(values[row, column])
-            cap = _NUMBER_CAP if column < fields else _PAST_CAP
             if value == value:
                 for g in range(groups):
                     gap = value - means[column, g]
                     cost = gap * gap * weights[column, g] + log_deviations[column, g]
-                    costs[row, g] += min(cost, cap + min(cost * _CREEP, _ONE))
+                    costs[row, g] += min(cost, _NUMBER_CAP + min(cost * _CREEP, _ONE))
         for category in range(entries.shape[1]):
             entry = entries[row, category]
             if entry != MISSING:

@@ -7,7 +7,7 @@ from outlane.explanation.spread import quantiles
 from outlane.stored import Stored
 
 
-class Profiles(Stored):
+class Profiles(Stored, frozen=True):
     """Arrays are (clusters, columns): the numbers, then the categories.
 
     `contrast` is the largest gap between the cluster and the other rows in the share that passes

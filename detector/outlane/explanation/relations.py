@@ -14,7 +14,7 @@ _POOLED_ROWS = 1.0
 _WIDEST_POOLED = 3.0
 
 
-class Relations(Stored):
+class Relations(Stored, frozen=True):
     """A Gaussian for each group, whose precision matrix is block-diagonal.
 
     Columns that move together share a block, so size and time grow in step with the columns.

@@ -77,7 +77,7 @@ def _search(
     for row in range(rows):
         precision, categories = precisions[group[row]], surprises[row]
         _begin(offsets[row], precision, blocks, field_of, state)
-        field, surprise, total = np.int64(MISSING), 0.0, 0.0
+        field, surprise, total = int(MISSING), 0.0, 0.0  # As a literal, it would compile twice.
         for rank in range(-1, _MOST_REASONS):  # The first pass sets aside what is missing.
             if field < columns:
                 surprise = _set_aside(field, precision, blocks, state)

@@ -14,7 +14,7 @@ _FARTHEST = 1e8
 _CONSTANT = 1e-6
 
 
-class Units(Stored):
+class Units(Stored, frozen=True):
     centre: Floats
     scale: Floats
     whole: Flags  # the field held whole numbers only
@@ -43,4 +43,4 @@ def fit_units(numbers: Floats) -> Units:
     scale[rare] = np.nan_to_num(step) * np.sqrt((steps > 0).mean(axis=0))
     constant = _CONSTANT * np.maximum(np.abs(centre), 1.0)
     scale = np.where(scale > 1 / _LARGEST, scale, constant)
-    return Units(centre, scale, ~(values - np.floor(values) > 0).any(axis=0))
+    return Units(centre, scale, np.count_nonzero(values > np.floor(values), axis=0) == 0)
