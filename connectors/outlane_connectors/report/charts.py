@@ -35,9 +35,9 @@ class Band(NamedTuple):
 class TimeChart(NamedTuple):
     """The texts are the data of SVG paths."""
 
-    quiet_peaks: str
-    alert_peaks: str
+    peaks: str
     means: str
+    excesses: str  # the peaks' parts beyond the threshold, where there were alerts
     alerts: str
     faults: str
     threshold: float
@@ -54,16 +54,17 @@ def time_chart(evaluation: Evaluation, course: Course) -> TimeChart:
     def height(depth: Floats) -> Floats:
         return HEIGHT * np.log1p(depth) / np.log1p(deepest)
 
-    by_time, alerting = evaluation.timed is not None, course.alerts > 0
+    by_time, level = evaluation.timed is not None, float(height(threshold))
+    peaks = height(course.peak_depth)
     ticks = _time_ticks(course) if by_time else _place_ticks(course)
     depths = np.array([depth for depth in _DEPTH_TICKS if depth <= deepest])
     return TimeChart(
-        quiet_peaks=_bars(course, height(course.peak_depth) * ~alerting, HEIGHT),
-        alert_peaks=_bars(course, height(course.peak_depth) * alerting, HEIGHT),
+        peaks=_bars(course, peaks, HEIGHT),
         means=_bars(course, height(course.mean_depth), HEIGHT),
+        excesses=_bars(course, (peaks - level) * (course.alerts > 0), round(HEIGHT - level)),
         alerts=_bars(course, STRIP * course.alerts / course.records, STRIP),
         faults=_bars(course, STRIP * course.faults / course.records, STRIP),
-        threshold=HEIGHT - float(height(threshold)),
+        threshold=round(HEIGHT - level),
         incidents=_bands(evaluation.episodes, course, by_time) if evaluation.episodes else [],
         across=[Mark(float(_across(course, np.array(at))), text) for at, text in ticks],
         up=list(map(Mark, HEIGHT - height(depths), map(number, 10.0**-depths))),
@@ -98,7 +99,7 @@ def _bands(episodes: Episodes, course: Course, by_time: bool) -> list[Band]:
         if extent := episodes.extent(incident, by_time):
             edges = _across(course, np.array(extent))
             text = f"{incident.key or incident.id}: {incident.count:,} alerts"
-            bands.append(Band(edges.min(), max(np.ptp(edges), 3), text))
+            bands.append(Band(round(edges.min(), 1), max(round(np.ptp(edges), 1), 3), text))
     return bands
 
 
