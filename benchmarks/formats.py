@@ -35,7 +35,7 @@ from outlane_connectors.formats.messages import Decoder
 from outlane_connectors.formats.settings import FormatSettings
 from tests.support.registry import SchemaRegistry
 
-BATCH, FILE_ROWS, REPEATS = 2000, 200_000, 9
+BATCH, FILE_ROWS, REPEATS = 5000, 200_000, 9
 NAMES = [f"field_{j}" for j in range(20)]
 NUMBERS = np.random.default_rng(0).normal(50, 10, (FILE_ROWS, len(NAMES))).round(4)
 RECORDS = [dict(zip(NAMES, row, strict=True)) for row in NUMBERS[:BATCH].tolist()]

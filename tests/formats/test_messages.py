@@ -148,6 +148,12 @@ def test_most_of_a_large_first_batch_needs_no_general_path():
     assert (table.names, table.matrix.shape) == (("temp", "load.cpu", "hops"), (500, 3))
 
 
+def test_rows_keep_their_offsets_across_the_slices_of_a_large_batch():
+    values = [b"?" if n % 7 == 0 else CLEAN | {"temp": n, "proto": n} for n in range(5000)]
+    rows = rows_of(decode(warm(), READER, values))
+    assert rows == {n: [n, 3, 2, str(n)] for n in range(5000) if n % 7}
+
+
 def test_names_that_never_repeat_are_not_learned_for_ever():
     decoder = warm(lessons=[CLEAN | {f"id{n}": n} for n in range(2000)])
     assert rows_of(decode(decoder, READER, [CLEAN | {"id1999": 1}])) == {0: CLEAN_ROW}

@@ -3,6 +3,7 @@
 import math
 import re
 import struct
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from operator import attrgetter
@@ -22,6 +23,8 @@ from outlane_connectors.formats.errors import MAX_RECORD
 # Objects keyed by an ID have new names for ever, so learning stops here.
 MAX_OTHERS = 500
 MAX_LEVELS = 16
+# Few enough Python objects to stay in the processor's cache between decoding and packing.
+CELLS_AT_ONCE = 8000
 
 Scalar = str | int | float | bool | None
 # An unwanted value. Anything deeper is left to the general path, which knows the limit.
@@ -103,33 +106,47 @@ class Shape:
 
     def read(self, values: Sequence[Any], source: Source, positions: Ints) -> Table:
         """The table of those messages that fit. The others are left to the general path."""
-        if self.is_blank or max(map(len, filter(None, values)), default=0) > MAX_RECORD // 2:
+        longest = max(map(len, filter(None, values)), default=0)
+        if self.is_blank or not 0 < longest < MAX_RECORD // 2:
             return Table(source, positions[:0])
         if self._stale:
             self._define()
-        rows: list[Any] = []
         misfits: list[int] = []
-        decoded = map(self._decode, values)
-        while len(rows) + len(misfits) < len(values):
-            try:
-                rows.extend(decoded)  # What came before an error is kept, and the map goes on.
-            except (ValueError, TypeError):
-                misfits.append(len(rows) + len(misfits))
+        blocks: list[Floats] = []
+        cells: dict[str, list[Any]] = defaultdict(list)
+        step = max(CELLS_AT_ONCE // (len(self._placed) + self._others), 16)
+        for start in range(0, len(values), step):
+            rows = self._fit(values[start : start + step], start, misfits)
+            blocks.append(self._unpack(rows, cells))
+
         table = Table(source, np.delete(positions, misfits) if misfits else positions)
-        self._fill(table, rows)
+        table.names, table.matrix = self._names, np.vstack(blocks) if blocks[1:] else blocks[0]
+        for name, column in cells.items():
+            table.columns[name] = _column(column, exact=self._wanted[name] is Kind.TEXT)
         return self._without_sparse(table)
 
-    def _fill(self, table: Table, rows: list[Any]) -> None:
+    def _fit(self, values: Sequence[Any], start: int, misfits: list[int]) -> list[Any]:
+        """The structs of the messages that fit. Adds the places of the others to `misfits`."""
+        rows: list[Any] = []
+        decoded = map(self._decode, values)
+        while True:
+            try:
+                rows.extend(decoded)  # What came before an error is kept, and the map goes on.
+                return rows
+            except (ValueError, TypeError):
+                misfits.append(start + len(rows))
+                start += 1
+
+    def _unpack(self, rows: list[Any], cells: dict[str, list[Any]]) -> Floats:
+        """The numbers as a matrix. Adds the other wanted values to `cells`."""
         blocks = []
         for level, structs in self._root.levels(rows):
             if level.numbers:
                 blocks.append(level.matrix(structs))
             for j, name in enumerate(level.values.values(), len(level.numbers)):
-                table.columns[name] = _column(_slot(structs, j), self._wanted[name] is Kind.TEXT)
-        if blocks:
-            matrix = np.hstack(blocks) if blocks[1:] else blocks[0]
-            table.names = self._names
-            table.matrix = matrix if self._order is None else matrix.take(self._order, axis=1)
+                cells[name] += _slot(structs, j)
+        matrix = blocks[0] if len(blocks) == 1 else np.hstack([np.empty((len(rows), 0)), *blocks])
+        return matrix if self._order is None else matrix.take(self._order, axis=1)
 
     def _without_sparse(self, table: Table) -> Table:
         """A record may not lack most required fields, but here a null looks like an absence."""
