@@ -36,17 +36,19 @@ class Baseline(Stored, kw_only=True):
     middle: Floats  # of the features as z-scores, as `bulk` gives it
     typical: Floats  # the z-scores of one very ordinary row
     frequencies: list[Floats]  # each category's, as `frequencies` gives them
-    odd: float  # the score that a fifth of normal records exceed
-    top: float  # and a hundredth
-    persistence: float  # how much likelier than chance it is that one alert follows another
+    median: float  # the score that half of normal records exceed
+    odd: float  # a fifth
+    top: float  # a hundredth
+    persistence: float  # how much likelier than chance it is that a key alerts again, 0 to 1
+    wander: float  # the same for the stream as a whole, whatever the key
     cold: ColdScale | None = None
     echo: Echo | None = None
 
     def __post_init__(self) -> None:
         columns = self.scaling.centre, "d"
         check_shapes(centre=columns, middle=(self.middle, "d"), typical=(self.typical, "d"))
-        if not 0 <= self.persistence < 1:
-            raise ValueError(f"the persistence of alerts is {self.persistence}")
+        if not (0 <= self.persistence < 1 and 0 <= self.wander < 1):
+            raise ValueError("the persistence of alerts is out of range")
 
 
 def frequencies(codes: Codes | Ints, size: int) -> Floats:

@@ -12,8 +12,8 @@ _WEIGHT = 2 / (SPAN + 1)
 class Echo(Stored):
     """`score + min(echo, excess + unit / 4)`, where the excess is how far a score tops the median.
 
-    The echo is the key's exponential average of `score − median`, each cut off at three units. The
-    limit lets an odd past amplify an odd record, but not turn an ordinary one into an alert.
+    The echo is the key's exponential average of `score − median`, each cut off at three units. A
+    score that leaps above it speaks for itself, and is left out. The limit lets an odd past amplify an odd record, but not turn an ordinary one into an alert.
     """
 
     median: float
@@ -40,6 +40,6 @@ def _apply(
             echoes[slot] = 0
         excess = scores[i] - median
         lifted[i] += min(echoes[slot], max(excess, 0) + unit / 4)
-        if joins[i]:
+        if joins[i] and excess < echoes[slot] + 2 * unit:
             echoes[slot] += _WEIGHT * (max(-unit, min(excess, 3 * unit)) - echoes[slot])
     return lifted

@@ -54,9 +54,11 @@ def fit_baseline(
         middle=bulk(scaling.apply(sample))[0],
         typical=np.nan_to_num(scaling.apply(typical)).astype(np.float64),
         frequencies=list(map(frequencies, codes.T, sizes)),
+        median=median,
         odd=odd,
         top=top,
         persistence=_persistence(scores[order], slots.slot[order]),
+        wander=_persistence(scores[-_MOST_ROWS:], 0 * order),
         cold=cold,
         echo=lift,
     )

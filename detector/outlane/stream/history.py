@@ -123,22 +123,28 @@ def _advance(
             joins = _in_order(features[i, :d], times[i], marks[slot])
         joined[i] = joins
         for j in range(d):
-            x, average, age = features[i, j], averages[slot, j], counts[slot, j, _AGE]
-            wild = abs(x - average) > settings[_REACH, j]
-            known = age >= span or (wild and age >= _SURE)
-            rest = average - settings[_SLOPE, j] * max(-_HUGE, min(x, _HUGE))
-            features[i, d + j] = rest if known and x == x else np.nan
-            if not joins or x != x:
+            features[i, d + j] = np.nan
+            if np.isnan(features[i, j]):
                 continue
-            if age and not wild:
+            x = max(-_HUGE, min(features[i, j], _HUGE))
+            average, age = averages[slot, j], counts[slot, j, _AGE]
+            wild = age == 0 or abs(x - average) > settings[_REACH, j]
+            # An average is not trusted over a value if it is young, or is itself out of bounds.
+            afresh = wild and (
+                age < min(_SURE, span) or abs(average - settings[_CENTRE, j]) > settings[_BOUND, j]
+            )
+            if not afresh and (wild or age >= span):
+                features[i, d + j] = average - settings[_SLOPE, j] * x
+            if not joins:
+                continue
+            if not wild:
                 weight = 1 / (age + 1) if age < span else 2 / (span + 1)
                 averages[slot, j] = average + weight * (x - average)
                 counts[slot, j, _AGE], counts[slot, j, _WILD] = min(age + 1, span), 0
-            elif age >= min(_SURE, span) and counts[slot, j, _WILD] < PATIENCE - 1:
-                counts[slot, j, _WILD] += 1
+            elif afresh or counts[slot, j, _WILD] == PATIENCE - 1:
+                averages[slot, j], counts[slot, j, _AGE], counts[slot, j, _WILD] = x, 1, 0
             else:
-                averages[slot, j], counts[slot, j, _WILD] = x, 0
-                counts[slot, j, _AGE] = abs(x - settings[_CENTRE, j]) <= settings[_BOUND, j]
+                counts[slot, j, _WILD] += 1
 
 
 @kernel

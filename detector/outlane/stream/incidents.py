@@ -1,6 +1,7 @@
 """Incidents: what people are paged on. `runs` decides when they open and end."""
 
 from collections import Counter
+from collections.abc import Sequence
 from typing import TypeVar
 
 import msgspec
@@ -16,6 +17,7 @@ from outlane.stream import runs
 from outlane.stream.clock import new_clock, tick
 from outlane.stream.keys import NO_KEY, Slots, with_room
 from outlane.stream.runs import MAX_OPEN, RUN, WATCH, Record
+from outlane.stream.view import Carried
 from outlane.verdicts import Verdicts
 
 Item = TypeVar("Item")
@@ -117,16 +119,19 @@ class Incidents:
         self._watches = np.array([(rate, persistence, budget, 0, *state)], WATCH)
         self._watch = self._watches[0]
 
-    def advance(self, verdicts: Verdicts, slots: Slots) -> list[Incident]:
+    def advance(
+        self, verdicts: Verdicts, slots: Slots, carried: Sequence[Carried]
+    ) -> list[Incident]:
         batch, messages, row = verdicts.batch, [], 0
         times = np.full(len(batch), np.nan) if batch.times is None else batch.times
         clock, rows = tick(self._clock, times), verdicts.alerts
-        alerts, actions = np.empty((len(rows), 4)), verdicts.action
+        alerts, actions = np.empty((len(rows), 4)), self._numbers[verdicts.action]
         if len(rows):
             for j, column in enumerate((batch.positions, times, verdicts.score, verdicts.p_value)):
                 alerts[:, j] = column[rows]
-            actions = self._numbers[actions]
             self._watch["source"] = _intern(self._sources, batch.source)
+        for _, _, muted in carried:
+            actions[muted[actions[muted] == 0]] = runs.MUTED
         self._runs = with_room(self._runs, slots.end)
         state = self._watches, self._runs, self._opened, self._events, self._urgency
         while row < len(batch):

@@ -41,7 +41,9 @@ class OneByOne:
         if self._plain:
             score = self._score_row(reader.numbers, reader.codes)
             return (
-                self._adapt(reader.numbers, score)[0] if score > self._model.baseline.odd else score
+                self._adapt(reader.numbers, score)[0]
+                if score > self._model.baseline.median
+                else score
             )
         score, features, codes = self._judge(record, learn=False)
         if self._model.faults:
@@ -80,7 +82,7 @@ class OneByOne:
 
     def _adapt(self, features: Floats, score: float) -> tuple[float, Floats, Codes]:
         adaptation, codes = self._memory.adaptation, self._reader.codes
-        if adaptation and adaptation.transport and score > self._model.baseline.odd:
+        if adaptation and adaptation.transport and score > self._model.baseline.median:
             carried = adaptation.transport.carry(features, codes)
             lower = self._one_class(*carried) - adaptation.transport.relief
             if lower < score:

@@ -9,7 +9,7 @@ The whole stream has a run as well, at slot NO_KEY. In a keyed stream its links 
 the keys' runs, so trouble on many keys is one incident.
 """
 
-from math import log
+from math import e, log
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -40,6 +40,7 @@ WATCH = _floats("rate persistence budget source background checked era open even
 
 BURST, SHIFT = 1, 2  # A run's kind, which is 0 until it is an incident.
 SAMPLED, OPENED, UPDATED, RESOLVED, STALE = range(5)
+MUTED = -1  # As an action: no alert, and yet no sign of recovery.
 
 MAX_OPEN = 64  # on keys; more than that is a matter of the whole stream
 FEWEST = 3
@@ -106,6 +107,7 @@ def follow(
                             watch.background = max(0.0, watch.background - weight * run.alerts)
                 own = run.kind > 0
             elif run.alerts:
+                run.calm *= actions[i] != MUTED
                 status = _pass(watch, run, now)
             if status >= 0:
                 run.slot = slot
@@ -160,7 +162,8 @@ def _opens(watch: Record, run: Record, crowd: float, interval: float, whole: boo
     """`crowd` is the alert rate of the other keys, which a key must stand out from."""
     chance = min(max(run.chance, _ALLOWANCE * crowd), 1.0)
     goes_on = 1 - (1 - watch.persistence) * (1 - chance) ** _longest_gap(watch.rate)
-    starts = _TESTS * chance * _DAY / max(interval, 1e-6)
+    # The longer runs are, the fewer start. This is the worst case for any c up to `goes_on`.
+    starts = max(1 - goes_on, 1 / (e * run.alerts)) * _TESTS * chance * _DAY / max(interval, 1e-6)
     rarity = run.surprise / run.alerts - (run.alerts - 1) * log(goes_on)
     if run.alerts >= FEWEST and goes_on < 1 and rarity >= log(starts / watch.budget):
         run.kind = BURST

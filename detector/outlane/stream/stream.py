@@ -53,7 +53,7 @@ class Stream:
         kind = partial(AdaptedVerdicts, view=view) if view.carried else Verdicts
         verdicts: Verdicts = kind(batch, *judged, self.model, self.model.id, self.policy)
         if self._incidents:
-            verdicts.incidents = self._incidents.advance(verdicts, slots)
+            verdicts.incidents = self._incidents.advance(verdicts, slots, view.carried)
         if len(batch):
             self._window.add(batch.numbers, batch.codes, verdicts.cluster, len(verdicts.alerts))
         return verdicts

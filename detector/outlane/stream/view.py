@@ -12,26 +12,32 @@ from outlane.stream.transport import Transport
 from outlane.verdicts import Verdicts
 
 
+class Carried(NamedTuple):
+    transport: Transport
+    rows: Ints  # that it moved
+    muted: Ints  # those that would alert but for a change which is still on probation
+
+
 class View(NamedTuple):
     features: Floats
     codes: Codes
     scores: Scores
-    carried: tuple[tuple[Ints, Transport], ...] = ()  # the rows that each transport has moved
+    carried: tuple[Carried, ...] = ()
 
     def take(self, rows: Ints) -> "View":
         scores = Scores(*(part[rows] for part in self.scores))
         return View(self.features[rows], self.codes[rows], scores)
 
-    def replaced(self, changes: list[tuple[Ints, Transport, "View"]]) -> "View":
+    def replaced(self, changes: list[tuple[Carried, "View"]]) -> "View":
         """A copy in which some rows are as a transport left them."""
         if not changes:
             return self
         whole = self.take(np.arange(len(self.codes)))
-        for rows, _, part in changes:
+        for (_, rows, _), part in changes:
             whole.features[rows], whole.codes[rows] = part.features, part.codes
             for scores, new in zip(whole.scores, part.scores, strict=True):
                 scores[rows] = new
-        return whole._replace(carried=tuple(change[:2] for change in changes))
+        return whole._replace(carried=tuple(carried for carried, _ in changes))
 
 
 @dataclass(kw_only=True)
@@ -44,7 +50,7 @@ class AdaptedVerdicts(Verdicts):
         view, model = self.view, self.model
         reasons = model.explainer.explain(view.features[rows], view.codes[rows], model.field_of)
         numeric = (reasons.field >= 0) & (reasons.field < len(model.schema.numbers))
-        for moved, transport in view.carried:
+        for transport, moved, _ in view.carried:
             places = numeric & np.isin(rows, moved)[:, None]
             fields = reasons.field[places]
             expected = reasons.expected[places] - transport.offset[fields]
