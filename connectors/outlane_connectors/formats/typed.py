@@ -6,6 +6,7 @@ import struct
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain, starmap
 from operator import attrgetter
 from typing import Any
 
@@ -69,15 +70,15 @@ class _Object:
 
     def matrix(self, rows: list[Any]) -> Floats:
         width = len(self.numbers)
-        flat: list[float | None] = []
-        for row in map(astuple, rows):
-            flat += row[:width]
-        numbers = np.empty((len(rows), width))
+        tuples = list(map(astuple, rows))
+        if self.values or self.objects or self.others:
+            tuples = [row[:width] for row in tuples]
+        pack = struct.Struct(f"{width}d").pack
         try:
-            struct.pack_into(f"{len(flat)}d", numbers.data, 0, *flat)
-        except struct.error:  # A null. NumPy reads it as NaN, at a third of the speed.
-            return np.fromiter(flat, np.float64, len(flat)).reshape(numbers.shape)
-        return numbers
+            numbers = np.frombuffer(bytearray().join(starmap(pack, tuples)))
+        except struct.error:  # A null. NumPy reads it as NaN, at half the speed.
+            numbers = np.fromiter(chain.from_iterable(tuples), np.float64, len(rows) * width)
+        return numbers.reshape(len(rows), width)
 
 
 class Shape:
