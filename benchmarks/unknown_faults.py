@@ -21,6 +21,10 @@ def caught(p_values: Floats, attacks: Flags, normal: Flags, rate: float) -> list
     return [100 * np.mean(p_values[attacks] <= rate), 100 * np.mean(p_values[attacks] < threshold)]
 
 
+def percent(flags: Flags) -> float | str:
+    return 100 * flags.mean() if len(flags) else "no alerts"
+
+
 def rows(folder: Path) -> Iterator[list[object]]:
     train, test = nsl_kdd(folder)
     truth, test = test["category"].to_numpy(), test.drop("category")
@@ -30,16 +34,14 @@ def rows(folder: Path) -> Iterator[list[object]]:
     for left_out in sorted(set(truth) - {"normal"}):
         seen = train.filter(pl.col("category") != left_out)
         detector = Detector(seed=0, false_alarm_rate=max(RATES))
-        verdicts = detector.fit(seen.drop("category"), seen["category"], normal="normal").decide(
-            test
-        )
+        verdicts = detector.fit(seen, "category", normal="normal").decide(test)
         p_values, named = verdicts["p_value"].to_numpy(), verdicts["class"].to_numpy()
         attacks = truth == left_out
         for rate in RATES:
             alerts = p_values <= rate
             before, after = (caught(p, attacks, normal, rate) for p in (without, p_values))
-            unknown = 100 * np.mean(named[alerts & attacks] == "unknown")
-            right = 100 * np.mean((named == truth)[alerts & ~attacks & ~normal])
+            unknown = percent((named == "unknown")[alerts & attacks])
+            right = percent((named == truth)[alerts & ~attacks & ~normal])
             pairs = (f"{b:.1f} → {a:.1f}" for b, a in zip(before, after, strict=True))
             yield [left_out, f"{rate:.1%}", *pairs, unknown, right]
 

@@ -57,6 +57,13 @@ def test_discretised_numbers_approach_the_true_posterior():
     assert np.abs(posterior - wide / (narrow + wide)).mean() < 0.03
 
 
+@pytest.mark.parametrize("rare", [-1, 1])
+def test_a_rare_value_on_either_side_of_a_common_one_keeps_its_own_bin(rare):
+    labels = np.arange(1000) < 10
+    rows = (rare * labels)[:, None]
+    assert SearchCodedBayes().fit(rows, labels).score(rows, labels) == 1
+
+
 def test_the_learned_decoder_beats_plain_naive_bayes():
     rows, labels = load_digits(return_X_y=True)
     none = np.empty((len(rows), 0), np.int32)

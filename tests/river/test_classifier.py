@@ -3,7 +3,7 @@ import pytest
 from river import checks, datasets, evaluate, metrics, naive_bayes, preprocessing
 
 from outlane import GaussianBayes, InputError, SearchCodedBayes
-from outlane.river.classifier import Classifier
+from outlane.river import Classifier
 
 
 @pytest.mark.parametrize("model", [None, GaussianBayes()], ids=repr)

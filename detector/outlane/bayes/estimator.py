@@ -20,6 +20,7 @@ from outlane.fields.labels import MAX_CLASSES
 from outlane.fields.reader import Reader
 from outlane.fields.schema import Number, Schema
 from outlane.fields.source import Source
+from outlane.fields.table import Table
 
 
 class BayesClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
@@ -37,22 +38,13 @@ class BayesClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc
         frame = self._frame(X, reset=True)
         table = table_from_frame(frame, Source())
         classes, labels = _encode_labels(y, len(frame))
-        if library_of(frame) == "numpy" and table.names:
-            # A bare matrix holds nothing to infer, and a wide one would be slow to look through.
-            schema = Schema(
-                tuple(Number(name, required=False) for name in table.names), (), table.names
-            )
-        else:
-            schema = infer_schema(table, Choices())
-        reader = Reader(schema)
-        batch = reader.read(table).checked()
-        sizes = np.array(schema.sizes, np.int64)
-        self.model_ = self.fit_model(
-            Labelled(batch.numbers, batch.codes, sizes, labels, len(classes))
-        )
-        self.classes_, self.schema_, self.reader_ = classes, schema, reader
+        reader = Reader(_schema(table, library_of(frame)))
+        batch, sizes = reader.read(table).checked(), np.array(reader.schema.sizes, np.int64)
+        rows = Labelled(batch.numbers, batch.codes, sizes, labels, len(classes))
+        self.model_ = self.fit_model(rows)
+        self.classes_, self.schema_, self.reader_ = classes, reader.schema, reader
         if isinstance(frame, list | tuple):
-            self.n_features_in_ = len(schema.columns)
+            self.n_features_in_ = len(self.schema_.columns)
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
@@ -71,8 +63,7 @@ class BayesClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc
 
     def _frame(self, X: Any, reset: bool) -> Any:
         """Arrays are checked as scikit-learn checks them. Named fields are matched by name."""
-        records = isinstance(X, list | tuple) and (not X or isinstance(X[0], Mapping))
-        if records:
+        if isinstance(X, list | tuple) and (not X or isinstance(X[0], Mapping)):
             return X
         if library_of(X) in ("", "numpy") and not getattr(getattr(X, "dtype", None), "names", None):
             rows = as_frame(X) if isinstance(X, list | tuple) else X
@@ -84,6 +75,13 @@ class BayesClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
+
+
+def _schema(table: Table, library: str) -> Schema:
+    if library == "numpy" and table.names:
+        # A bare matrix holds nothing to infer, and a wide one would be slow to look through.
+        return Schema(tuple(Number(name, required=False) for name in table.names), (), table.names)
+    return infer_schema(table, Choices())
 
 
 def _encode_labels(y: Any, rows: int) -> tuple[NDArray[Any], Ints]:

@@ -42,9 +42,7 @@ def label_lookalikes(numbers: Floats, codes: Codes, sizes: Ints, labels: Ints) -
     for label in classes:
         fault = rows.take(np.flatnonzero(labels == label)[:_MOST_EXAMPLES])
         direction = _centre(fault) - usual_centre
-        heap = np.flatnonzero(
-            _beyond_valley(_project(usual, direction), _project(fault, direction))
-        )
+        (heap,) = _beyond_valley(_project(usual, direction), _project(fault, direction)).nonzero()
         near = heap[_within_reach(usual.take(heap), fault)]
         # Rows that the user calls normal show that the heap is not this fault's alone.
         if len(near) > len(heap) / 2 and (usual.labels[near] == UNLABELLED).mean() > 0.9:

@@ -99,7 +99,11 @@ def _quantile_edges(numbers: Floats) -> Floats:
     bins = min(_MOST_BINS, max(2, len(numbers) // 4))
     ordered = np.sort(numbers.T.copy(), axis=1)  # NaN goes last.
     present = (ordered == ordered).sum(axis=1, keepdims=True)
-    return np.take_along_axis(ordered, (present * np.arange(1, bins) - 1) // bins, axis=1)
+    edges = np.take_along_axis(ordered, (present * np.arange(1, bins) - 1) // bins, axis=1)
+    # A value that fills several bins gets one to itself, apart from any rare values below it.
+    tied = np.zeros(edges.shape, bool)
+    tied[:, :-1] = edges[:, :-1] == edges[:, 1:]
+    return np.where(tied, np.nextafter(edges, -np.inf), edges)
 
 
 def _cell_sizes(edges: Floats, sizes: Ints) -> Ints:
