@@ -8,7 +8,7 @@ from outlane import Costs, Detector
 from outlane.fields.batch import Batch
 from outlane.fields.columns import Cells
 from outlane.fields.source import Source
-from outlane.stream.runs import MAX_OPEN
+from outlane.stream.watch import MAX_OPEN
 from outlane.stream.settings import StreamSettings
 from outlane.stream.stream import Stream
 from tests.support.hosts import batch_of, disturbed, keyed, plain, traffic
@@ -133,7 +133,7 @@ def test_steady_traffic_stays_within_the_budget(keys, correlation):
     if hosts:
         frame = frame.with_columns(host=pl.Series(hosts[:5000].tolist()))
     detector = Detector(false_alarm_rate=0.01, key="host" if keys else None).fit(frame)
-    assert (detector.model.baseline.persistence > 0.25) == (correlation > 0)
+    assert (detector.model.baseline.persistence > 0.5) == (correlation > 0)
     batch = Batch(Source(), np.arange(rows), numbers, np.zeros((rows, 0), np.int32), hosts)
     verdicts = detector.stream().advance(batch)
     assert len(verdicts.alerts) > rows / 400

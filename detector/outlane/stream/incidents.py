@@ -16,8 +16,9 @@ from outlane.stored import Stored
 from outlane.stream import runs
 from outlane.stream.clock import new_clock, tick
 from outlane.stream.keys import NO_KEY, Slots, with_room
-from outlane.stream.runs import MAX_OPEN, RUN, WATCH, Record
+from outlane.stream.runs import ALERT, RUN, WATCH, Record, Records
 from outlane.stream.view import Carried
+from outlane.stream.watch import MAX_OPEN, MUTED, follow
 from outlane.verdicts import Verdicts
 
 Item = TypeVar("Item")
@@ -88,6 +89,7 @@ class SavedIncidents(Stored):
                 range(len(self.sources)),
             ).all()
             and sorted(self.notes) == live["slot"][live["kind"] != 0].tolist()
+            and set(self.watch) <= set(_KEPT)
             and len(self.notes) <= MAX_OPEN + 1
         ):
             raise ValueError("the runs of alerts do not match their incidents")
@@ -114,29 +116,26 @@ class Incidents:
         self._runs[live["slot"].astype(np.int64)] = live
         self._opened = np.resize(np.array([*self._notes], np.int64), MAX_OPEN + 1)
         self._events = np.zeros(2 * MAX_OPEN, RUN)
-        rate = min(max(policy.rate, 1e-12), 0.999)
-        state = *(saved.watch.get(name, 0) for name in _KEPT), len(self._notes), 0
-        self._watches = np.array([(rate, persistence, budget, 0, *state)], WATCH)
-        self._watch = self._watches[0]
+        self._watches = np.zeros(1, WATCH)
+        self._watch, rate = self._watches[0], min(max(policy.rate, 1e-12), 0.999)
+        # The background's memory is so long that chance alone never lifts it to a shift.
+        weight = rate * (1 - persistence) / runs.SHIFTED
+        settings = {"rate": rate, "persistence": persistence, "budget": budget, "weight": weight}
+        for name, value in (saved.watch | settings | {"open": len(self._notes)}).items():
+            self._watch[name] = value
 
-    def advance(
-        self, verdicts: Verdicts, slots: Slots, carried: Sequence[Carried]
-    ) -> list[Incident]:
+    def advance(self, verdicts: Verdicts, slots: Slots, carried: Sequence[Carried]) -> list[Incident]:
         batch, messages, row = verdicts.batch, [], 0
         times = np.full(len(batch), np.nan) if batch.times is None else batch.times
-        clock, rows = tick(self._clock, times), verdicts.alerts
-        alerts, actions = np.empty((len(rows), 4)), self._numbers[verdicts.action]
-        if len(rows):
-            for j, column in enumerate((batch.positions, times, verdicts.score, verdicts.p_value)):
-                alerts[:, j] = column[rows]
-            self._watch["source"] = _intern(self._sources, batch.source)
+        clock, alerts, actions = tick(self._clock, times), self._alerts(verdicts, times), verdicts.action
         for _, _, muted in carried:
-            actions[muted[actions[muted] == 0]] = runs.MUTED
+            actions = actions.copy()
+            actions[muted[actions[muted] == 0]] = MUTED
         self._runs = with_room(self._runs, slots.end)
-        state = self._watches, self._runs, self._opened, self._events, self._urgency
+        state = self._watches, self._runs, self._opened, self._events
         while row < len(batch):
-            rest = alerts[rows.searchsorted(row) :] if row else alerts
-            row = runs.follow(*state, slots.slot, slots.new, actions, rest, clock, row)
+            rest = alerts[verdicts.alerts.searchsorted(row) :] if row else alerts
+            row = follow(*state, slots.slot, slots.new, actions, rest, self._urgency, clock, row)
             if self._watch["events"]:
                 messages += self._report(verdicts)
         return messages
@@ -146,12 +145,21 @@ class Incidents:
         return [self._message(self._runs[slot], note, model) for slot, note in self._notes.items()]
 
     def save(self) -> SavedIncidents:
-        (slots,) = self._runs["alerts"].nonzero()
-        live = self._runs[slots]
-        live["slot"], live["row"], live["status"] = slots, 0, 0
+        live = self._runs[self._runs["alerts"] > 0]
+        live["row"] = live["status"] = 0  # They depend on where the batches were cut.
         matrix = live.view(np.float64).reshape(-1, len(RUN))
         watch = {name: float(self._watch[name]) for name in _KEPT}
         return SavedIncidents(self._clock, watch, matrix, self._notes, self._sources, self._actions)
+
+    def _alerts(self, verdicts: Verdicts, times: Floats) -> Records:
+        rows, batch = verdicts.alerts, verdicts.batch
+        alerts = np.empty(len(rows), ALERT)
+        if len(rows):
+            alerts["source"] = _intern(self._sources, batch.source)
+            alerts["position"], alerts["time"] = batch.positions[rows], times[rows]
+            alerts["score"], alerts["p_value"] = verdicts.score[rows], verdicts.p_value[rows]
+            alerts["action"] = self._numbers[verdicts.action[rows]]
+        return alerts
 
     def _report(self, verdicts: Verdicts) -> list[Incident]:
         events = self._events[: int(self._watch["events"])]

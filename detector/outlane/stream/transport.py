@@ -11,6 +11,8 @@ from outlane.stream.baseline import Baseline, bulk, frequencies
 _COMMON, _TIMES = 0.1, 4
 # Relief dulls the score in every direction, so a change that needs more is not followed.
 _MOST_RELIEF = 3
+# A field is narrowed if it has widened by this much, and then by this much more for its tails.
+_WIDER = 1.2
 
 
 class Transport(Stored):
@@ -39,7 +41,7 @@ def fit_transport(model: Model, features: Floats, codes: Codes) -> Transport:
     """Move the records to the middle of the training rows or, if that is a gap, to a typical one."""
     baseline = model.baseline
     mean, deviation = bulk(baseline.scaling.apply(features))
-    gain = np.where(deviation > 1.25, 1 / np.maximum(deviation, 1), 1)
+    gain = np.where(deviation > _WIDER, 1 / (_WIDER * np.maximum(deviation, 1)), 1)
     moved = np.abs(mean - baseline.middle) > 3 * np.maximum(deviation, 0.1) / np.sqrt(len(features))
     new = map(_new_values, codes.T, baseline.frequencies)
     excused = {j: flags for j, flags in enumerate(new) if flags.any()}
