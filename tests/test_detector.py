@@ -76,6 +76,23 @@ def test_labels_may_be_a_column_a_series_or_a_list():
         Detector().fit(frame, ["a", "b", "c"])
 
 
+def test_unlabelled_cases_of_a_labelled_fault_are_not_learned_as_normal():
+    def hot(rows, seed):
+        return servers(rows, seed).assign(cpu=lambda frame: frame["cpu"] + 0.45)
+
+    frame = pd.concat([servers(2000), hot(150, 1), hot(20, 2).assign(fault="hot")])
+    verdicts = Detector().fit(frame, "fault").decide(hot(100, 3))
+    assert (verdicts["class"] == "hot").mean() > 0.9
+
+
+def test_with_context_the_expected_value_is_the_keys_own():
+    levels = np.tile([40.0, 80.0, 120.0], 500) + np.random.default_rng(0).normal(size=1500)
+    frame = pd.DataFrame({"host": ["a", "b", "c"] * 500, "load": levels})
+    detector = Detector(key="host").fit(frame)
+    frame.loc[1499, "load"] = 150
+    assert detector.decide(frame)["because"][1499][0]["expected"] == pytest.approx(120, abs=4)
+
+
 def test_odd_training_cells_are_named_in_a_warning():
     frame = servers().astype({"cpu": object})
     frame.loc[5, "cpu"] = "n.a."

@@ -11,7 +11,7 @@ from outlane.bayes.evidence import Evidence
 from outlane.bayes.faults import Faults
 from outlane.bayes.policy import Policy
 from outlane.calibration import Calibration
-from outlane.explanation.explainer import Explainer
+from outlane.explanation.explainer import Explainer, Reasons
 from outlane.fields.schema import Schema
 from outlane.oneclass.ensemble import Ensemble
 from outlane.oneclass.paper.pooled import PooledEnsemble
@@ -74,5 +74,9 @@ class Model(Stored, frozen=True, kw_only=True):
         """The p-value, and then what the labelled faults add."""
         p_value = self.calibration.p_value(scores.score)
         if self.faults:
-            return self.faults.weigh(features, codes, scores, p_value)
+            return self.faults.weigh(features, codes, p_value)
         return Evidence(scores.score, p_value)
+
+    def explain(self, features: Floats, codes: Codes) -> Reasons:
+        features = self.context.with_averages(features) if self.context else features
+        return self.explainer.explain(features, codes, self.field_of)

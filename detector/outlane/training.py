@@ -4,12 +4,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from outlane.arrays import Codes, Floats, Ints
+from outlane.arrays import Ints
 from outlane.bayes.costs import Costs
 from outlane.bayes.faults import fit_faults
+from outlane.bayes.lookalikes import label_lookalikes
 from outlane.bayes.policy import Policy
 from outlane.errors import InputError
-from outlane.explanation.explainer import Explainer
 from outlane.explanation.fitting import fit_explainer
 from outlane.fields.advice import advise
 from outlane.fields.batch import Batch
@@ -78,8 +78,12 @@ def train_model(table: Table, recipe: Recipe, progress: Progress = silent) -> Tr
     if schema.time:
         rows = _time_order(batch, odd_cells)
         batch, labels = batch.take(rows), labels._replace(index=labels.index[rows])
+    advice = list(advise(schema, batch, labels.faulty))
+    if labels.classes and recipe.contamination != 0:
+        labels, notes = _spread_labels(schema, batch, labels)
+        advice += notes
     model, suspects = _fit(schema, batch, labels, recipe, progress)
-    return Training(model, suspects, odd_cells, list(advise(schema, batch, labels.faulty)))
+    return Training(model, suspects, odd_cells, advice)
 
 
 def _fit(
@@ -112,6 +116,9 @@ def _fit(
         faults = fit_faults(
             *normal, trained, *known, seed, ordered=ordered, contamination=contamination
         )
+    rows = np.delete(np.arange(len(scores.score)), trained.suspects)
+    rows = rows[:: len(rows) // _EXPLAINER_ROWS + 1]
+    plain = context.with_averages(normal[0][rows]) if context else normal[0][rows]
     model = Model(
         schema=schema,
         context=context,
@@ -119,7 +126,7 @@ def _fit(
         calibration=trained.calibration,
         baseline=baseline,
         faults=faults,
-        explainer=_explainer(*normal, scores.cluster, trained.suspects, seed),
+        explainer=fit_explainer(plain, normal[1][rows], normal[2], scores.cluster[rows], seed),
         rows=len(scores.score),
         seed=seed,
         false_alarm_rate=recipe.false_alarm_rate,
@@ -146,9 +153,12 @@ def _time_order(batch: Batch, odd_cells: list[Reject]) -> Ints | slice:
     return np.argsort(batch.times, kind="stable")
 
 
-def _explainer(
-    features: Floats, codes: Codes, sizes: Ints, clusters: Ints, suspects: Ints, seed: int
-) -> Explainer:
-    rows = np.delete(np.arange(len(features)), suspects)
-    rows = rows[:: len(rows) // _EXPLAINER_ROWS + 1]
-    return fit_explainer(features[rows], codes[rows], sizes, clusters[rows], seed)
+def _spread_labels(schema: Schema, batch: Batch, labels: Labels) -> tuple[Labels, list[str]]:
+    numbers, sizes = schema.to_model_units(batch.numbers), np.array(schema.sizes, np.int64)
+    index = label_lookalikes(numbers, batch.codes, sizes, labels.index)
+    taken = (index != labels.index).sum()
+    note = (
+        f"Unlabelled rows that are plainly more cases of a labelled fault were taken as such, "
+        f"{taken:,} in all; label them normal if they are."
+    )
+    return labels._replace(index=index), [note] if taken else []

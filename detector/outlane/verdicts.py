@@ -134,8 +134,7 @@ class Verdicts:
         return [next(causes) if alert else [] for alert in alerted.tolist()]
 
     def reasons(self, rows: Ints) -> Reasons:
-        model = self.model
-        return model.explainer.explain(self.features[rows], self.batch.codes[rows], model.field_of)
+        return self.model.explain(self.features[rows], self.batch.codes[rows])
 
     def causes(self, rows: Ints) -> list[list[Cause]]:
         """For each row, the fields that drove its score, the largest share first."""

@@ -78,7 +78,7 @@ def test_it_learns_in_a_pipeline(shuttle):
 
 
 @pytest.mark.parametrize(
-    "wrap", [lambda d: anomaly.QuantileFilter(d, 0.93), lambda d: anomaly.ThresholdFilter(d, 6)]
+    "wrap", [lambda d: anomaly.QuantileFilter(d, 0.93), lambda d: anomaly.ThresholdFilter(d, 3)]
 )
 def test_a_filter_does_not_starve_a_cold_start(shuttle, wrap):
     found = evaluate.progressive_val_score(shuttle, wrap(AnomalyDetector()), metrics.ROCAUC())

@@ -14,7 +14,6 @@ from outlane.bayes.sharing import Sharing, fit_sharing
 from outlane.calibration import Calibration
 from outlane.errors import InputError
 from outlane.oneclass.scaling import fit_scaling
-from outlane.oneclass.scores import Scores
 from outlane.oneclass.training import Trained
 from outlane.stored import Stored
 
@@ -57,7 +56,7 @@ class Faults(Stored, frozen=True):
     def calibration(self) -> Calibration:
         return self.sharing.calibration
 
-    def weigh(self, numbers: Floats, codes: Codes, scores: Scores, p_value: Floats) -> Evidence:
+    def weigh(self, numbers: Floats, codes: Codes, p_value: Floats) -> Evidence:
         """Add the labels' evidence to the one-class `p_value`."""
         score = self.sharing.score(self.forest.log_odds(numbers, codes), p_value)
         return Evidence(

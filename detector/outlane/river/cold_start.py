@@ -12,6 +12,8 @@ from outlane.fields.values import to_number, to_text
 
 FIRST_FIT = 16
 LAST_FIT = 4096
+# Nobody chose these records as ordinary, so the oddest are kept from shaping the model.
+CONTAMINATION = 0.1
 
 
 class ColdStart:
@@ -33,7 +35,7 @@ class ColdStart:
         if len(self.records) < self._due:
             return None
         try:
-            detector = Detector(seed=self._seed).fit(self.records)
+            detector = Detector(contamination=CONTAMINATION, seed=self._seed).fit(self.records)
         except InputError:  # No field is usable yet, so begin again.
             self.records.clear()
             return None

@@ -47,6 +47,14 @@ class Context(Stored):
         """For each column of the features, the field that it is about."""
         return np.tile(np.arange(len(self.centre)), 2 if self.span else 1)
 
+    def with_averages(self, features: Floats) -> Floats:
+        """The features with each field's plain average as its context, as reasons need them."""
+        if not self.widens:
+            return features
+        x, context = np.hsplit(features, 2)
+        # Beside a vast value, the average has been rounded away.
+        return np.hstack([x, context + self.slope * np.where(np.abs(x) < 1e15, x, np.nan)])
+
     def history(self) -> History:
         """An empty one."""
         return History(self.span, np.array([self.centre, self.bound, self.reach, self.slope]))

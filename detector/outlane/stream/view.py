@@ -48,7 +48,7 @@ class AdaptedVerdicts(Verdicts):
 
     def reasons(self, rows: Ints) -> Reasons:
         view, model = self.view, self.model
-        reasons = model.explainer.explain(view.features[rows], view.codes[rows], model.field_of)
+        reasons = model.explain(view.features[rows], view.codes[rows])
         numeric = (reasons.field >= 0) & (reasons.field < len(model.schema.numbers))
         for transport, moved, _ in view.carried:
             places = numeric & np.isin(rows, moved)[:, None]
