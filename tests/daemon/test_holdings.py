@@ -1,7 +1,13 @@
+import threading
+import time
+
 import pytest
 
+from outlane_connectors.daemon import holdings
+from outlane_connectors.daemon.serving import Serving
+from outlane_connectors.kafka.confluent.consumer import ConfluentConsumer
 from outlane_connectors.kafka.errors import LostOffsetError
-from tests.support.daemons import DaemonThread, run_to_end
+from tests.support.daemons import PATIENCE, QUICK_GROUP, DaemonThread, run_to_end
 from tests.support.flows import Flow
 
 
@@ -31,6 +37,55 @@ def test_incremental_rebalances(broker, model, option):
     flow = Flow(broker, partitions=4)
     come_and_go(flow, model, kafka={"kafka_option": (option,)}, exactly_once=True)
     flow.check(model)
+
+
+def test_a_loop_stuck_past_its_poll_interval_is_evicted_and_returns(
+    flow, model, delivery, monkeypatch
+):
+    """Unlike a paused process, it goes on heartbeating, and wakes with a batch in hand."""
+    decode, trap, release = Serving.decode, threading.Event(), threading.Event()
+
+    def decode_or_hang(*arguments):
+        if trap.is_set():
+            trap.clear()
+            release.wait(PATIENCE)
+        return decode(*arguments)
+
+    monkeypatch.setattr(Serving, "decode", decode_or_hang)
+    options = {"kafka": {"kafka_option": QUICK_GROUP}, **delivery}
+    with DaemonThread(flow, model, stall_seconds=3, **options) as stuck, flow.feeding():
+        flow.wait_for_progress()
+        trap.set()
+        stuck.wait_for(lambda: not trap.is_set() and not stuck.passes("/livez"))
+        assert stuck.metric("healthy") == 0
+        with DaemonThread(flow, model, **options) as other:
+            other.wait_for(lambda: len(other.partitions()) == 2)
+            flow.wait_for_progress()
+            release.set()
+            other.wait_for(lambda: len(other.partitions()) == 1 and stuck.passes("/healthz"))
+            flow.wait_for_progress()
+    run_to_end(flow, model, **delivery)
+    flow.check(model, repeats="client" in delivery)
+
+
+def test_a_consumer_that_silently_stops_fetching_is_not_healthy(broker, model, monkeypatch):
+    monkeypatch.setattr(holdings, "_IDLE_CALLS", 2)
+    flow, deaf = Flow(broker, partitions=1), threading.Event()
+
+    def hear_nothing(*_):
+        deaf.set()
+        time.sleep(0.05)
+        return []
+
+    with DaemonThread(flow, model, stall_seconds=3) as daemon:
+        daemon.wait_for(lambda: daemon.passes("/healthz"))
+        with monkeypatch.context() as patch:
+            patch.setattr(ConfluentConsumer, "watermark", lambda *_: 0)
+            patch.setattr(ConfluentConsumer, "poll", hear_nothing)
+            deaf.wait(PATIENCE)
+            flow.send(10)
+            daemon.wait_for(lambda: "no progress" in daemon.get("/healthz")[1])
+        daemon.wait_for(lambda: daemon.passes("/healthz"))
 
 
 def test_a_daemon_with_no_partition_is_healthy(broker, model, client):

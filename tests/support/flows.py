@@ -9,7 +9,8 @@ from contextlib import contextmanager
 import msgspec
 import numpy as np
 import polars as pl
-from confluent_kafka import OFFSET_END, Consumer, TopicPartition
+from confluent_kafka import Consumer, IsolationLevel, TopicPartition
+from confluent_kafka.admin import OffsetSpec
 
 from outlane import model_file
 from outlane.fields.reader import Reader
@@ -52,7 +53,11 @@ class Flow:
         self.records = records(seed)
         self._failures = []
         reports = {"delivery.report.only.error": True, "on_delivery": self._report}
-        eager = {"reconnect.backoff.max.ms": 500, "log_level": 0}
+        eager = {
+            "reconnect.backoff.max.ms": 500,
+            "topic.metadata.refresh.interval.ms": 5000,
+            "log_level": 0,
+        }
         self.producer = broker.producer(eager | reports)
         # It never joins the group.
         looking = {"group.id": self.group, "isolation.level": "read_uncommitted"}
@@ -101,9 +106,13 @@ class Flow:
 
     def caught_up(self):
         """Whether the group has committed the whole topic, transaction markers included."""
-        asked = [TopicPartition(self.topic, n, OFFSET_END) for n in range(self.partitions)]
-        ends = self._onlooker.offsets_for_times(asked, TIMEOUT)
-        return self.committed() == sum(each.offset for each in ends)
+        return self.committed() == self._end(self.topic, IsolationLevel.READ_UNCOMMITTED)
+
+    def _end(self, topic, isolation):
+        numbers, admin = range(self.broker.partitions(topic)), self.broker.admin()
+        asked = {TopicPartition(topic, number): OffsetSpec.latest() for number in numbers}
+        ends = admin.list_offsets(asked, isolation_level=isolation).values()
+        return sum(end.result(TIMEOUT).offset for end in ends)
 
     def wait_for_progress(self, records=1):
         """Until the group has committed beyond all that was sent before, and so many more."""
@@ -111,11 +120,16 @@ class Flow:
         eventually(lambda: self.committed() >= goal, 3 * TIMEOUT)
 
     def published(self, output):
-        """The messages of TOPIC.alerts or TOPIC.incidents that a read_committed reader sees."""
-        return [json.loads(each.value()) for each in self.broker.read(f"{self.topic}.{output}")]
+        """The messages of TOPIC.alerts or TOPIC.incidents."""
+        return [json.loads(each.value()) for each in self._read(f"{self.topic}.{output}")]
 
     def dead_letters(self):
-        return self.broker.read(f"{self.topic}.dead-letters")
+        return self._read(f"{self.topic}.dead-letters")
+
+    def _read(self, topic):
+        """What a read_committed reader sees once no dead daemon's transaction holds it back."""
+        eventually(lambda: len({self._end(topic, level) for level in IsolationLevel}) == 1)
+        return self.broker.read(topic)
 
     def compare(self, model, settings=USUAL):
         """For each output, how many messages were (due, lost, wrong, repeated)."""

@@ -1,5 +1,6 @@
 """`outlane run`."""
 
+import gc
 import logging
 import signal
 import sys
@@ -59,6 +60,10 @@ def run(
         reader = partial(records.reader, include=include)
         recipe = Recipe(model, decisions.costs, decisions.false_alarm_rate, stream, formats, reader)
         daemon = Daemon(recipe, settings, kafka)
+        # Otherwise the messages of each batch set off collections, which walk all that numba
+        # has loaded and cost more than the scoring does.
+        gc.freeze()
+        gc.set_threshold(100_000)
         with _signals(SIGTERM=daemon.stop, SIGINT=daemon.stop, SIGHUP=daemon.reload):
             daemon.run()
 

@@ -1,5 +1,6 @@
 """The partitions that this daemon owns, and where each one starts."""
 
+import random
 from collections.abc import Iterable, Iterator
 
 from outlane.fields.source import Source
@@ -9,6 +10,8 @@ from outlane_connectors.daemon.settings import LATEST, DaemonSettings
 from outlane_connectors.daemon.state import StateTopic
 from outlane_connectors.kafka.client import Consumer
 from outlane_connectors.kafka.errors import LostOffsetError
+
+_IDLE_CALLS = 10
 
 
 class Holdings:
@@ -26,7 +29,7 @@ class Holdings:
         self._running: dict[int, Partition] = {}
         self._resting: dict[int, Partition] = {}
         self._goals: dict[int, int] = {}  # each partition's end when it was first opened
-        self._read = 0
+        self._read = self._idle_calls = 0
 
     def __iter__(self) -> Iterator[Partition]:
         return iter(self._running.values())
@@ -47,6 +50,11 @@ class Holdings:
     def keeping_up(self) -> bool:
         """Whether any records were read since the last call, or none are waiting."""
         before, self._read = self._read, sum(each.position for each in self)
+        self._idle_calls = 0 if self._read > before else self._idle_calls + 1
+        if self._running and self._idle_calls % _IDLE_CALLS == _IDLE_CALLS - 1:
+            # A consumer that has stopped fetching also stops hearing of new records, so ask.
+            partition = random.choice(list(self))
+            partition.end = self._consumer.bounds(partition.number)[1]
         return self.settled and (self._read > before or not any(each.lag for each in self))
 
     def assign(self, numbers: Iterable[int]) -> None:
@@ -95,7 +103,7 @@ class Holdings:
 
     def read_ends(self) -> None:
         for partition in self:
-            partition.end = self._consumer.watermark(partition.number) or partition.end
+            partition.end = max(self._consumer.watermark(partition.number) or 0, partition.end)
 
     def _open(self, number: int, serving: Serving) -> Partition:
         source = Source(topic=self._settings.topic, partition=number)

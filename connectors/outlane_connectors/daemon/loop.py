@@ -142,15 +142,13 @@ class Loop:
             moved = self._checkpoint.take(self._holdings, self._settings.snapshot_seconds)
             if not (moved or self._client.partitions(self._topics.input)):
                 raise PassingError(f"The topic {self._topics.input} is gone.")
-            if moved or self._holdings.keeping_up():
+            if self._holdings.keeping_up():
                 self._health.progress()
 
     def _reload(self) -> None:
-        self._reloader.reload()
-        self._monitor.metrics.add(
-            "reloads_total", 1, "refused" if self._reloader.failed else "applied"
-        )
-        if not self._reloader.failed:
+        applied = self._reloader.reload()
+        self._monitor.metrics.add("reloads_total", 1, "applied" if applied else "refused")
+        if applied:
             self._holdings.swap(self._reloader.serving)
             self._monitor.follow(self._reloader.serving)
             self._checkpoint.state = self._ensure_topics()
@@ -166,6 +164,7 @@ class Loop:
         return None
 
     def _hand_over(self) -> Mapping[int, int]:
+        """The client calls this within a poll, just before an orderly rebalance."""
         return self._checkpoint.hand_over(self._holdings)
 
     def _rewind(self, cause: AbortedError) -> None:

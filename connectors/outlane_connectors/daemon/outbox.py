@@ -2,7 +2,7 @@
 
 import logging
 import uuid
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Mapping
 from functools import partial
 
@@ -52,11 +52,8 @@ class Outbox:
         return count
 
     def send(self, outgoing: Iterable[Outgoing]) -> None:
-        for message in outgoing:
-            if message.topic in self._room:
-                message = self._make_room(message)
-            self.uncommitted = True
-            self._health.persist(_TASK, partial(self._producer.send, message))
+        if waiting := deque(outgoing):
+            self._health.persist(_TASK, partial(self._send, waiting))
 
     def flush(self) -> None:
         """Return once Kafka has acknowledged all that was sent."""
@@ -80,6 +77,15 @@ class Outbox:
 
     def close(self) -> None:
         self._producer.close()
+
+    def _send(self, waiting: deque[Outgoing]) -> None:
+        self.uncommitted = True
+        while waiting:
+            message = waiting[0]
+            self._producer.send(
+                self._make_room(message) if message.topic in self._room else message
+            )
+            waiting.popleft()
 
     def _flush(self) -> None:
         while undelivered := self._producer.flush():

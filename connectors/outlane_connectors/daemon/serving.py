@@ -82,14 +82,15 @@ class Reloader:
         before, self._seen = self._seen, self._stamps()
         return self.requested or before == self._seen != self._loaded
 
-    def reload(self) -> None:
-        """If the files are refused, `failed` is set and the old ones keep serving."""
+    def reload(self) -> bool:
+        """Tell whether the files were accepted. If not, the old ones keep serving."""
         self.requested, self._loaded = False, self._stamps()
         try:
             self.serving, self.failed = Serving(self._recipe), False
         except InputError as error:
             log.error("Refused to reload; model %s keeps serving. %s", self.serving.model.id, error)
             self.failed = True
+        return not self.failed
 
     def _stamps(self) -> list[tuple[int, ...]]:
         return [_stamp(path) for path in (self._recipe.model, self._recipe.costs) if path]

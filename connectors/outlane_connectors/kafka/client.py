@@ -11,6 +11,9 @@ from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
 from outlane.arrays import Ints
 from outlane_connectors.kafka.settings import KafkaSettings
 
+# The newest segment is never compacted, and a reader of state must go through all of it.
+COMPACTED = {"cleanup.policy": "compact", "segment.bytes": str(64 * 2**20)}
+
 Value = TypeVar("Value")
 
 

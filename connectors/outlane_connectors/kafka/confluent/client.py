@@ -5,7 +5,7 @@ from typing import Any
 from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
 
-from outlane_connectors.kafka.client import Handover, uncommitted
+from outlane_connectors.kafka.client import COMPACTED, Handover, uncommitted
 from outlane_connectors.kafka.confluent.connection import Connection
 from outlane_connectors.kafka.confluent.consumer import ConfluentConsumer
 from outlane_connectors.kafka.confluent.producer import ConfluentProducer, ConfluentTransactions
@@ -30,7 +30,7 @@ class ConfluentClient:
         return len(found.partitions) or None
 
     def create_topic(self, topic: str, partitions: int, *, compacted: bool = False) -> None:
-        new = NewTopic(topic, partitions, config={"cleanup.policy": "compact"} if compacted else {})
+        new = NewTopic(topic, partitions, config=COMPACTED if compacted else {})
         done = self._admin.create_topics([new], request_timeout=self._link.timeout)[topic]
         error: Any = done.exception()
         if error and error.args[0].code() != Code.TOPIC_EXISTS:

@@ -16,6 +16,8 @@ _COMMON = {
     "client.id": "outlane",
     "allow.auto.create.topics": False,
     "reconnect.backoff.max.ms": 1000,
+    # After an outage, a client can be left with no leaders until its next refresh.
+    "topic.metadata.refresh.interval.ms": 10_000,
     "socket.keepalive.enable": True,
     "socket.nagle.disable": True,
     "log_level": 2,  # What matters arrives as an error, and is put in our own words.

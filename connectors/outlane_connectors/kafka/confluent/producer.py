@@ -21,6 +21,7 @@ _PRODUCER = {
     "enable.idempotence": True,
     "partitioner": "murmur2_random",
     "linger.ms": 1,
+    "delivery.report.only.error": True,
     "queue.buffering.max.kbytes": 32_768,
     "topic.metadata.propagation.max.ms": 5000,
 }
@@ -62,7 +63,7 @@ class ConfluentProducer:
         report = partial(self._report, message)
         partition = -1 if partition is None else partition
         try:
-            self._handle.produce(topic, value, key, partition, report, headers=[*headers])
+            self._handle.produce(topic, value, key, partition, report, headers=[*headers] or None)
         except BufferError:
             return False
         except KafkaException as error:
@@ -152,6 +153,10 @@ class ConfluentTransactions(ConfluentProducer):
 
     def _send_offsets(self, source: ConfluentConsumer, offsets: Mapping[int, int]) -> None:
         group, timeout = source.handle.consumer_group_metadata(), self._link.timeout
+        # An evicted member forgets its id, and the broker does not fence a commit that has none.
+        if not source.handle.memberid():
+            self.abort()
+            raise AbortedError("This daemon is no longer a member of its group.")
         send = self._handle.send_offsets_to_transaction
         try:
             errand(partial(send, source.offsets(offsets), group, timeout)).result(2 * timeout)

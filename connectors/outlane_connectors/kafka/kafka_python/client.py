@@ -9,7 +9,7 @@ import kafka as library
 from kafka import errors as library_errors
 
 from outlane.errors import InputError
-from outlane_connectors.kafka.client import Handover, uncommitted
+from outlane_connectors.kafka.client import COMPACTED, Handover, uncommitted
 from outlane_connectors.kafka.errors import Code, PassingError
 from outlane_connectors.kafka.kafka_python.connection import Connection
 from outlane_connectors.kafka.kafka_python.consumer import KafkaPythonConsumer
@@ -46,7 +46,7 @@ class KafkaPythonClient:
         return len(found["partitions"]) or None
 
     def create_topic(self, topic: str, partitions: int, *, compacted: bool = False) -> None:
-        config = {"cleanup.policy": "compact"} if compacted else {}
+        config = COMPACTED if compacted else {}
         with (
             self._asking(f"create the topic {topic}") as admin,
             suppress(library_errors.TopicAlreadyExistsError),

@@ -118,7 +118,7 @@ class Connection:
             code = Code.TIMED_OUT
         else:
             code = Code.UNKNOWN
-        detail = getattr(error, "message", None) or str(error)
+        detail = getattr(error, "message", None) or str(error).removesuffix(": None")
         return errors.failure(getattr(error, "errno", code), action, detail)
 
     @contextmanager
