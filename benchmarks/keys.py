@@ -1,6 +1,6 @@
 """Many keys, on synthetic traffic: cold keys, false incidents, a burst, and memory.
 
-    python -m benchmarks.keys [--parts cold incidents memory]
+python -m benchmarks.keys [--parts cold incidents memory]
 """
 
 import argparse
@@ -81,7 +81,7 @@ def cold_keys() -> Iterator[tuple]:
 
 
 def burst(stream: Stream, traffic: Traffic) -> int:
-    """The incidents that open when one key sends 50 records, among 5,000, with one field far out."""
+    """How many incidents open when one key sends 50 records in 5,000 with a field far out."""
     batch = traffic.batch(5000)
     rows = slice(None, None, 100) if batch.keys else slice(50)
     batch.numbers[rows, 0] += 12 * (1 + traffic.levels)
@@ -91,7 +91,7 @@ def burst(stream: Stream, traffic: Traffic) -> int:
 
 
 def false_incidents() -> Iterator[tuple]:
-    """At 2,000 records a second the budget is raised, so that the run is long enough to spend it."""
+    """At 2,000 records a second the budget is raised, so that a short run could spend it."""
     records = 3_000_000
     for name, shape in {
         "unkeyed": {},

@@ -67,12 +67,17 @@ def read_sets(folder: Path, names: list[str]) -> Iterator[tuple[str, list[Case]]
     if "smd" in names:
         for path in sorted(folder.glob("smd/*-test.csv.gz")):
             train, test = read(str(path).replace("-test.csv", "-train.csv")), read(path)
-            case = make_case(train.drop("anomaly", strict=False), test.drop("anomaly"), test["anomaly"], 60)
+            case = make_case(
+                train.drop("anomaly", strict=False), test.drop("anomaly"), test["anomaly"], 60
+            )
             yield f"SMD {path.name.removesuffix('-test.csv.gz')}", [case]
     if "tep" in names:
         train, test = read(folder / "tep/train.csv.gz"), read(folder / "tep/test.csv.gz")
         train = train.filter(state="normal").drop("state")
-        yield "Tennessee Eastman", [make_case(train, test.drop("state"), test["state"] != "normal", 180)]
+        yield (
+            "Tennessee Eastman",
+            [make_case(train, test.drop("state"), test["state"] != "normal", 180)],
+        )
 
 
 def stretches(flags: np.ndarray) -> np.ndarray:
@@ -96,7 +101,7 @@ def follow(detector: Detector, case: Case, adapt: bool) -> Outcome:
 
 
 def batch_peer(make: Callable[[], Any], sign: int, train: np.ndarray, test: np.ndarray) -> tuple:
-    """Scores of the last third of training by a model of the rest, and of the test by one of all."""
+    """Score the last third of training by a model of the rest, and the test by one of all."""
 
     def scores(known: np.ndarray, new: np.ndarray) -> np.ndarray:
         scaler = StandardScaler().fit(known)
@@ -130,7 +135,7 @@ def run_peer(peer: Callable[[np.ndarray, np.ndarray], tuple], case: Case) -> Out
 
 
 def summarise(cases: list[Case], outcomes: list[Outcome]) -> tuple:
-    """AUROC is the mean over the cases, and the rest are pooled. A false incident meets no event."""
+    """AUROC is a mean over cases, and the rest are pooled. A false incident meets no event."""
     aurocs, delays, events = [], [], 0
     normal = false_alarms = false_incidents = open_rows = 0
     for case, (score, alert, incidents) in zip(cases, outcomes, strict=True):
@@ -157,7 +162,9 @@ def summarise(cases: list[Case], outcomes: list[Outcome]) -> tuple:
 
 
 def compare(name: str, cases: list[Case]) -> Iterator[tuple]:
-    detectors = [Detector(false_alarm_rate=RATE, key="run", time="time").fit(c.train) for c in cases]
+    detectors = [
+        Detector(false_alarm_rate=RATE, key="run", time="time").fit(c.train) for c in cases
+    ]
     for label, adapt in (("Outlane", False), ("Outlane, adapting", True)):
         outcomes = list(map(partial(follow, adapt=adapt), detectors, cases))
         yield name, label, *summarise(cases, outcomes)

@@ -93,7 +93,8 @@ def _fit(
     seed, ordered, contamination = recipe.seed, recipe.has_context, recipe.contamination
     context, features = None, schema.to_model_units(batch.numbers)
     if ordered:
-        context, features = fit_context(features, batch.keys, batch.times, ~labels.faulty)
+        times = batch.times if schema.time else None
+        context, features = fit_context(features, batch.keys, times, ~labels.faulty)
     usual = ~labels.faulty if labels.classes else slice(None)
     normal = features[usual], batch.codes[usual], np.array(schema.sizes, np.int64)
     keys = None if batch.keys is None else batch.keys[usual]

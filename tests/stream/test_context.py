@@ -88,3 +88,11 @@ def test_new_and_evicted_keys_alert_about_as_often_as_warm_ones():
     warm = rate(frame)
     assert warm / 10 < rate(frame.with_columns(host=pl.int_range(30_000))) < 2 * warm
     assert warm / 10 < rate(frame, max_keys=18) < 2 * warm
+
+
+def test_the_value_expected_of_a_host_is_its_own_level():
+    frame = disturbed(traffic(2000, 1), 1500, 1600, by=50, host="h3", field="load")
+    verdicts = keyed().stream().advance(batch_of(keyed(), frame))
+    (rows,) = (frame["load"] != traffic(2000, 1)["load"]).to_numpy().nonzero()
+    for first, *_ in verdicts.causes(rows):
+        assert (first.field, first.expected) == ("load", pytest.approx(30, abs=2))

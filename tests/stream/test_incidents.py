@@ -8,9 +8,9 @@ from outlane import Costs, Detector
 from outlane.fields.batch import Batch
 from outlane.fields.columns import Cells
 from outlane.fields.source import Source
-from outlane.stream.watch import MAX_OPEN
 from outlane.stream.settings import StreamSettings
 from outlane.stream.stream import Stream
+from outlane.stream.watch import MAX_OPEN
 from tests.support.hosts import batch_of, disturbed, keyed, plain, traffic
 
 

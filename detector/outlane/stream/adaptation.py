@@ -21,9 +21,10 @@ _KEPT = 256
 _AHEAD = 512
 # Severity is 0 at the 80th percentile of normal scores, and 1 at the 99th.
 _FAINT, _SLIGHT, _GROSS = 0.3, 1.75, 3.5
+# The share of the pace that a slight departure takes on steady data, and a faint one on any.
+_STEADY, _UNHURRIED = 1 / 3, 1 / 8
 # A usual block undoes this many departed ones.
 _RETREAT = 4
-_CALM = 1 / 8
 # After a gross change is learned, its incident stays open for this many paces more.
 _PROBATION = 3
 
@@ -37,7 +38,7 @@ class Counts(msgspec.Struct):
     probation: int = 0  # still to go
 
 
-class SavedAdaptation(Stored):
+class SavedAdaptation(Stored, frozen=True):
     """`scores` has a row for each of the latest records: as trained, and as adapted."""
 
     features: Floats
@@ -134,7 +135,7 @@ class Adaptation:
         counts.departed += BLOCK
         # Data that wandered in training will go on wandering, and is followed sooner. A departure
         # too faint to raise alerts is not worth the cost of haste.
-        least = max((1 - self._baseline.wander) / 3, (severity < _FAINT) * _CALM)
+        least = max((1 - self._baseline.wander) * _STEADY, (severity < _FAINT) * _UNHURRIED)
         return counts.departed >= self._pace * max(least, _grossness(severity))
 
     def _update(self, severity: float) -> None:
@@ -150,7 +151,7 @@ class Adaptation:
             counts.probation = max(counts.probation, probation)
         counts.departed = counts.idle = 0
 
-    def _keep(self, records: tuple[Floats, Codes, Floats], count: int) -> int:
+    def _keep(self, records: tuple[NDArray[Any], ...], count: int) -> int:
         self._latest = [
             np.concatenate([old, new[max(count - _KEPT, 0) : count]])[-_KEPT:]
             for old, new in zip(self._latest, records, strict=True)

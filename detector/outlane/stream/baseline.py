@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from outlane.arrays import UNSEEN, Codes, Flags, Floats, Ints, check_shapes
+from outlane.arrays import UNSEEN, Codes, Flags, Floats, Ints, Singles, check_shapes
 from outlane.compiled import kernel
 from outlane.oneclass.scaling import Scaling
 from outlane.stored import Stored
 from outlane.stream.echo import Echo
 
 
-class ColdScale(Stored):
+class ColdScale(Stored, frozen=True):
     """From the score of a row that lacks context to the score of equal rank among the others."""
 
     knots: Floats
@@ -31,7 +31,7 @@ class ColdScale(Stored):
         return score + float(np.interp(score, self.knots, self.shifts)) if cold else score
 
 
-class Baseline(Stored, kw_only=True):
+class Baseline(Stored, frozen=True, kw_only=True):
     scaling: Scaling  # of the features
     middle: Floats  # of the features as z-scores, as `bulk` gives it
     typical: Floats  # the z-scores of one very ordinary row
@@ -56,8 +56,8 @@ def frequencies(codes: Codes | Ints, size: int) -> Floats:
     return np.bincount(codes - UNSEEN, minlength=size - UNSEEN) / len(codes)
 
 
-def bulk(z: Floats) -> tuple[Floats, Floats]:
-    """Each column's mean and deviation, once its outer twentieths are pulled in. 0 if it is empty."""
+def bulk(z: Singles) -> tuple[Floats, Floats]:
+    """Each column's mean and deviation, with its outer twentieths pulled in; 0 if it is empty."""
     z = np.sort(z, axis=0)
     known = z == z
     counts, columns = np.maximum(known.sum(axis=0), 1), np.arange(z.shape[1])

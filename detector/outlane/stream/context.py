@@ -18,7 +18,7 @@ _NEARLY_ALL = 0.999
 _ALL = slice(None)
 
 
-class Context(Stored):
+class Context(Stored, frozen=True):
     """A field's context is `average − slope · x`: the part of its key's past that x does not tell.
 
     The average is the plain mean of the key's first `span` values, and from then on exponential

@@ -9,11 +9,12 @@ SPAN = 64
 _WEIGHT = 2 / (SPAN + 1)
 
 
-class Echo(Stored):
+class Echo(Stored, frozen=True):
     """`score + min(echo, excess + unit / 4)`, where the excess is how far a score tops the median.
 
-    The echo is the key's exponential average of `score − median`, each cut off at three units. A
-    score that leaps above it speaks for itself, and is left out. The limit lets an odd past amplify an odd record, but not turn an ordinary one into an alert.
+    The echo is the key's exponential average of `score − median`, each cut off at three units.
+    A score that leaps far above it speaks for itself, and is left out. The limit lets an odd past
+    amplify an odd record, but not turn an ordinary one into an alert.
     """
 
     median: float

@@ -22,7 +22,7 @@ _LAST, _BEFORE, _CHECKSUM, _LATE = range(4)
 _AGE, _WILD = range(2)
 
 
-class SavedHistory(Stored):
+class SavedHistory(Stored, frozen=True):
     """`fields` are the columns of the arrays, so that another model can find its own."""
 
     fields: tuple[Number, ...]
@@ -39,7 +39,7 @@ class SavedHistory(Stored):
 
 
 class History:
-    """A row for each slot, and in it each field's average, its age, and its wild values in a row."""
+    """For each slot and field: the average, its age, and how many wild values came in a row."""
 
     def __init__(self, span: int, settings: Floats) -> None:
         self._span, self._settings = span, settings

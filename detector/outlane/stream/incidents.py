@@ -31,6 +31,7 @@ _STATUSES = {
 }
 _KINDS = {runs.BURST: "burst", runs.SHIFT: "shift"}
 _MAIN_FIELDS = 3
+_COLUMNS = RUN.itemsize // 8
 _KEPT = ("background", "checked", "era")
 
 
@@ -70,7 +71,7 @@ class Note(msgspec.Struct):
     status: str = "opened"
 
 
-class SavedIncidents(Stored):
+class SavedIncidents(Stored, frozen=True):
     clock: Floats
     watch: dict[str, float]
     runs: Floats  # those in progress
@@ -101,7 +102,7 @@ class Incidents:
     def __init__(
         self, policy: Policy, persistence: float, budget: float, saved: SavedIncidents | None = None
     ) -> None:
-        saved = saved or SavedIncidents(new_clock(), {}, np.zeros((0, len(RUN))), {}, [], [])
+        saved = saved or SavedIncidents(new_clock(), {}, np.zeros((0, _COLUMNS)), {}, [], [])
         self._clock, self._notes = saved.clock.copy(), saved.notes
         self._sources, self._actions = list(saved.sources), list(saved.actions)
         # Runs outlive a change of costs, so their actions are numbered apart from the policy's.
@@ -124,10 +125,16 @@ class Incidents:
         for name, value in (saved.watch | settings | {"open": len(self._notes)}).items():
             self._watch[name] = value
 
-    def advance(self, verdicts: Verdicts, slots: Slots, carried: Sequence[Carried]) -> list[Incident]:
+    def advance(
+        self, verdicts: Verdicts, slots: Slots, carried: Sequence[Carried]
+    ) -> list[Incident]:
         batch, messages, row = verdicts.batch, [], 0
         times = np.full(len(batch), np.nan) if batch.times is None else batch.times
-        clock, alerts, actions = tick(self._clock, times), self._alerts(verdicts, times), verdicts.action
+        clock, alerts, actions = (
+            tick(self._clock, times),
+            self._alerts(verdicts, times),
+            verdicts.action,
+        )
         for _, _, muted in carried:
             actions = actions.copy()
             actions[muted[actions[muted] == 0]] = MUTED
@@ -147,7 +154,7 @@ class Incidents:
     def save(self) -> SavedIncidents:
         live = self._runs[self._runs["alerts"] > 0]
         live["row"] = live["status"] = 0  # They depend on where the batches were cut.
-        matrix = live.view(np.float64).reshape(-1, len(RUN))
+        matrix = live.view(np.float64).reshape(-1, _COLUMNS)
         watch = {name: float(self._watch[name]) for name in _KEPT}
         return SavedIncidents(self._clock, watch, matrix, self._notes, self._sources, self._actions)
 

@@ -26,7 +26,7 @@ class Slots(NamedTuple):
     end: int  # all slots are below this
 
 
-class SavedKeys(Stored):
+class SavedKeys(Stored, frozen=True):
     digests: Ints
     used: Flags
     hand: int

@@ -14,7 +14,7 @@ from outlane.stream.settings import StreamSettings
 from outlane.stream.view import View
 
 
-class SavedMemory(Stored):
+class SavedMemory(Stored, frozen=True):
     key: str | None  # the field that the keys came from
     keys: SavedKeys
     history: SavedHistory | None
@@ -61,6 +61,8 @@ class Memory:
         numbers = schema.to_model_units(numbers)
         if self._history is None:
             return numbers, None
+        # A message's timestamp must not count, or a file of the same records would score otherwise.
+        times = times if schema.time else None
         return self._history.advance(numbers, times, slots, schema.key is not None, learn)
 
     def lift(self, scores: Floats, slots: Slots, joined: Flags) -> Floats:

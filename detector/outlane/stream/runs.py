@@ -53,7 +53,7 @@ _DAY = 86_400.0
 # Calibration is not exact, so chance is taken to alert this much more often than it is seen to.
 _ALLOWANCE = 2.0
 # The budget is split among keys and the whole stream, and among the lengths that a run may have.
-_TESTS = 4.0
+_TESTS = 8.0
 _MOST_SURPRISE = 25.0
 _LASTING_RECORDS, _LASTING_SECONDS = 1000, 6 * 3600.0
 _HOLD_RECORDS, _HOLD_SECONDS = 1000, 300.0
@@ -76,7 +76,9 @@ def add_alert(watch: Record, run: Record, alert: Record, urgency: Floats) -> int
     run.calm = max(0.0, run.calm - min(3 * _gap(watch, run), (1 / watch.rate - 1) / 4))
     run.since, run.seen, run.last = 0, watch.now, watch.now
     run.last_source, run.last_position, run.last_time = alert.source, alert.position, alert.time
-    if alert.p_value < run.worst_p or (alert.p_value == run.worst_p and alert.score > run.worst_score):
+    if alert.p_value < run.worst_p or (
+        alert.p_value == run.worst_p and alert.score > run.worst_score
+    ):
         run.worst_source, run.worst_position = alert.source, alert.position
         run.worst_time, run.worst_score, run.worst_p = alert.time, alert.score, alert.p_value
     escalated = urgency[int(alert.action)] > urgency[int(run.action)]

@@ -14,7 +14,7 @@ _MARK = b"OUTSTATE"
 _HEADER = struct.Struct("<8sII")
 
 
-class Snapshot(Stored):
+class Snapshot(Stored, frozen=True):
     rows: int  # given to `step`
     memory: SavedMemory
     incidents: SavedIncidents | None

@@ -15,7 +15,7 @@ _MOST_RELIEF = 3
 _WIDER = 1.2
 
 
-class Transport(Stored):
+class Transport(Stored, frozen=True):
     """`x · gain + offset`, with new values of categories taken as missing.
 
     What that leaves unexplained is taken off the score as `relief`.
@@ -38,7 +38,7 @@ class Transport(Stored):
 
 
 def fit_transport(model: Model, features: Floats, codes: Codes) -> Transport:
-    """Move the records to the middle of the training rows or, if that is a gap, to a typical one."""
+    """Move the records to the middle of the training rows or, if that is a gap, to one row."""
     baseline = model.baseline
     mean, deviation = bulk(baseline.scaling.apply(features))
     gain = np.where(deviation > _WIDER, 1 / (_WIDER * np.maximum(deviation, 1)), 1)

@@ -25,7 +25,8 @@ class View(NamedTuple):
     carried: tuple[Carried, ...] = ()
 
     def take(self, rows: Ints) -> "View":
-        scores = Scores(*(part[rows] for part in self.scores))
+        score, cluster, margin = self.scores
+        scores = Scores(score[rows], cluster[rows], margin[rows])
         return View(self.features[rows], self.codes[rows], scores)
 
     def replaced(self, changes: list[tuple[Carried, "View"]]) -> "View":
