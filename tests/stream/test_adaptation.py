@@ -2,6 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from outlane import Detector
 from tests.support.hosts import batch_of, disturbed, keyed, plain, traffic
 
 ROW = pl.int_range(pl.len())
@@ -31,6 +32,13 @@ def test_a_new_normal_is_followed_and_anomalies_still_stand_out(detector, change
     assert alert_rate(frozen, 4000, 8900) > 0.02
     assert alert_rate(adapted, 4000, 8900) < 0.004
     assert alert_rate(adapted, 8950, 8960) == 1
+
+
+def test_a_field_that_was_constant_may_come_to_vary():
+    detector = Detector(ignore=["host", "ts"]).fit(traffic(2000, 0).with_columns(queue=0.0))
+    verdicts = judge(traffic(4000, 1), lambda: detector, pace=500)
+    assert alert_rate(verdicts, 0, 400) > 0.5
+    assert alert_rate(verdicts, 2000, 4000) < 0.01
 
 
 def test_on_steady_traffic_nothing_changes():

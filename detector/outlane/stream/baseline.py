@@ -34,6 +34,7 @@ class ColdScale(Stored, frozen=True):
 class Baseline(Stored, frozen=True, kw_only=True):
     scaling: Scaling  # of the features
     middle: Floats  # of the features as z-scores, as `bulk` gives it
+    varied: Flags  # which of them ever did
     typical: Floats  # the z-scores of one very ordinary row
     frequencies: list[Floats]  # each category's, as `frequencies` gives them
     median: float  # the score that half of normal records exceed
@@ -45,8 +46,8 @@ class Baseline(Stored, frozen=True, kw_only=True):
     echo: Echo | None = None
 
     def __post_init__(self) -> None:
-        columns = self.scaling.centre, "d"
-        check_shapes(centre=columns, middle=(self.middle, "d"), typical=(self.typical, "d"))
+        columns = {name: (getattr(self, name), "d") for name in ("middle", "varied", "typical")}
+        check_shapes(centre=(self.scaling.centre, "d"), **columns)
         if not (0 <= self.persistence < 1 and 0 <= self.wander < 1):
             raise ValueError("the persistence of alerts is out of range")
 

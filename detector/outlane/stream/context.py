@@ -103,5 +103,5 @@ def _slope(x: Floats, average: Floats) -> float:
     x, average = x[known], average[known]
     if not len(x) or x.min() == x.max():
         return 0.0
-    x = x - x.mean()
-    return float(np.clip((x * (average - average.mean())).sum() / (x * x).sum(), 0, 1))
+    x, average = ((values - values.mean()) / np.ptp(x) for values in (x, average))
+    return float(np.clip((x * average).sum() / (x * x).sum(), 0, 1))

@@ -48,10 +48,12 @@ def fit_baseline(
 
     sample = features[:: -(-len(features) // _MOST_ROWS)]
     scaling = fit_scaling(sample)
+    z = scaling.apply(sample)
     order = np.argsort(slots.slot, kind="stable")[-_MOST_ROWS:]
     baseline = Baseline(
         scaling=scaling,
-        middle=bulk(scaling.apply(sample))[0],
+        middle=bulk(z)[0],
+        varied=np.abs(np.nan_to_num(z)).max(axis=0) > 0.5,
         typical=np.nan_to_num(scaling.apply(typical)).astype(np.float64),
         frequencies=list(map(frequencies, codes.T, sizes)),
         median=median,

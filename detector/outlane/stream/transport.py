@@ -13,6 +13,8 @@ _COMMON, _TIMES = 0.1, 4
 _MOST_RELIEF = 3
 # A field is narrowed if it has widened by this much, and then by this much more for its tails.
 _WIDER = 1.2
+# The deviation that is left to a field which never varied in training.
+_STILL = 0.01
 
 
 class Transport(Stored, frozen=True):
@@ -41,15 +43,18 @@ def fit_transport(model: Model, features: Floats, codes: Codes) -> Transport:
     """Move the records to the middle of the training rows or, if that is a gap, to one row."""
     baseline = model.baseline
     mean, deviation = bulk(baseline.scaling.apply(features))
-    gain = np.where(deviation > _WIDER, 1 / (_WIDER * np.maximum(deviation, 1)), 1)
+    narrowed = np.where(baseline.varied, 1, _STILL) / (_WIDER * np.maximum(deviation, 1))
+    gain = np.where(deviation > _WIDER, narrowed, 1)
     moved = np.abs(mean - baseline.middle) > 3 * np.maximum(deviation, 0.1) / np.sqrt(len(features))
     new = map(_new_values, codes.T, baseline.frequencies)
     excused = {j: flags for j, flags in enumerate(new) if flags.any()}
-    options = []
+    # Relief keeps this share of the records from being odd. Neighbouring records of data that
+    # wanders understate its spread, so there it must cover more of them.
+    share, options = 0.8 + 0.15 * baseline.wander, []
     for target in (np.where(moved | (gain < 1), baseline.middle, mean), baseline.typical):
         offset = _offset(baseline, mean, gain, target)
         scores = model.score(*Transport(gain, offset, excused).carry(features, codes)).score
-        options.append((float(np.quantile(scores, 0.8)), offset))
+        options.append((float(np.quantile(scores, share)), offset))
     score, offset = min(options, key=lambda option: option[0])
     relief = min(max(score - baseline.odd, 0.0), _MOST_RELIEF * (baseline.top - baseline.odd))
     return Transport(gain, offset, excused, relief)
