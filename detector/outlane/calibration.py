@@ -5,29 +5,54 @@ That fails in two ways: it stops at 1 / (n + 1), and anomalies that hide among t
 fill its tail, so that nothing else alerts. This module extends the tail and discounts the excess.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from outlane.arrays import Floats, check_shapes
 from outlane.stored import Stored
 
-# Scores in excess of an exponential tail count for this much. Normal data has heavy tails too, so
-# this is also the most by which the false-alarm rate is put at risk.
+# Scores in excess of an exponential tail count for this much. Normal data has heavy tails too, and
+# then this is the most by which the false-alarm rate is put at risk.
 DISCOUNT = 0.55
 
 # The exponential is fitted between the scores that these shares of the rows pass.
 _SHOULDER = (0.2, 0.05)
-# A gap cuts off the scores above it if it is this many times the scale of those just below.
-_GAP = 6.0
-_BELOW_GAP = 20
-_MOST_CUT_OFF = 0.1
 # The extension's scale comes from this many of the highest scores, with a margin for heavy tails.
 _TAIL_ROWS = 10
 _TAIL_MARGIN = 1.25
 # A score's unit is about one standard deviation. Ties would otherwise give a tail no scale.
 _LEAST_SCALE = 0.2
 # A score is suspect where this many times more rows reach it than the exponential allows.
-_SUSPECT_EXCESS = 20.0
+_SUSPECT_EXCESS = 10.0
 _KNOTS = 128
+_LEAST_LOG_P = -700
+_LEAST_COUNT = 1e-100
+
+
+class _Valley(NamedTuple):
+    """A stretch of scores so empty that the rows above it must be of another kind."""
+
+    width: float  # in scales of the tail below it
+    least: float  # the share of the rows above it
+    most: float
+
+    def rows_above(self, scores: Floats) -> int:
+        """The most of the sorted scores that lie above such a stretch."""
+        count = len(scores)
+        above = np.arange(int(self.least * count), max(int(self.most * count), 1)) + 1
+        above = above[above < count // 2]
+        # A stretch may hold a tenth as many rows as lie above it.
+        tops, bottoms = count - above, count - above - above // 10 - 1
+        widths = scores[tops] - scores[bottoms]
+        for candidate in np.flatnonzero(widths > self.width * _LEAST_SCALE)[::-1]:
+            tail = scores[: bottoms[candidate] + 1][-2 * _TAIL_ROWS :]
+            if _untied(tail) and widths[candidate] > self.width * _scale(tail):
+                # This is the valley's lowest stretch: cut at the widest gap in it or just above.
+                first = bottoms[candidate]
+                gaps = np.diff(scores[first : 2 * tops[candidate] - first])
+                return int(count - first - gaps.argmax() - 1)
+        return 0
 
 
 class Calibration(Stored, frozen=True):
@@ -41,7 +66,7 @@ class Calibration(Stored, frozen=True):
     def __post_init__(self) -> None:
         check_shapes(knots=(self.knots, "k"), log_p=(self.log_p, "k"))
         rising = len(self.knots) > 1 and (np.diff(self.knots) > 0).all()
-        falling = (np.diff(self.log_p, prepend=0, append=-700) <= 0).all()
+        falling = (np.diff(self.log_p, prepend=0, append=_LEAST_LOG_P) <= 0).all()
         if not (rising and falling and np.isfinite(self.knots).all() and self.rows > 0):
             raise ValueError("the calibration is not a falling curve")
 
@@ -57,45 +82,41 @@ class Calibration(Stored, frozen=True):
 def calibrate(scores: Floats, contamination: float | None = None) -> Calibration:
     """Fit to the scores of rows that the model was not trained on.
 
-    `contamination` is the share of those rows that are anomalies, if it is known. Up to that many
-    are then discounted in full.
+    `contamination` is the share of those rows that are anomalies, if it is known. It takes less
+    evidence to discount that many, and 0 discounts none.
     """
     scores = np.sort(scores)
-    if contamination != 0:
-        scores = scores[: len(scores) - _cut_off(scores)]
-    count = len(scores)
+    cut = max((valley.rows_above(scores) for valley in _valleys(contamination)), default=0)
+    count = len(scores) - cut
     ranks = np.r_[np.geomspace(1, count, _KNOTS), np.linspace(1, count, _KNOTS // 4)]
-    knots = np.unique(scores[-ranks.round().astype(int)])
+    knots = np.unique(scores[count - ranks.round().astype(int)])
     passing = count - np.searchsorted(scores, knots)
-    expected = np.minimum(_exponential_counts(scores, knots), passing)
+    expected = np.minimum(_exponential_counts(scores[:count], knots), passing)
     if contamination is None:
         normal = np.maximum(expected, DISCOUNT * passing)
     else:
-        normal = np.maximum(expected, passing - contamination * count)
-    log_p = np.log(np.maximum(normal, 1e-100) / (count + 1))
+        normal = np.maximum(expected, passing - max(contamination * len(scores) - cut, 0))
+    log_p = np.log(np.maximum(normal, _LEAST_COUNT) / (count + 1))
     log_p[0] = 0
 
-    beyond, fall = _extension(scores)
-    suspect = knots[(passing > _SUSPECT_EXCESS * expected)]
-    suspect_score = knots[knots < suspect[0]].max() if len(suspect) else knots[-1]
+    beyond, fall = _extension(scores[:count])
     return Calibration(
-        np.r_[knots, knots[-1] + beyond],
-        np.r_[log_p, log_p[-1] - fall],
-        count,
-        float(suspect_score),
+        knots=np.r_[knots, knots[-1] + beyond],
+        log_p=np.r_[log_p, log_p[-1] - fall],
+        rows=count,
+        suspect_score=float(knots[passing <= _SUSPECT_EXCESS * expected].max()),
     )
 
 
-def _cut_off(scores: Floats) -> int:
-    """How many of the highest scores lie beyond a gap that no tail of the others explains."""
-    most = min(max(int(_MOST_CUT_OFF * len(scores)), 1), len(scores) - 2)
-    below = min(_BELOW_GAP, len(scores) - most - 1)
-    for cut in range(most, 0, -1):
-        if scores[-cut] - scores[-cut - 1] > _GAP * _LEAST_SCALE:
-            top = scores[-cut - below - 1 : -cut]
-            if _untied(top) and scores[-cut] - top[-1] > _GAP * np.mean(top[1:] - top[0]):
-                return cut
-    return 0
+def _valleys(contamination: float | None) -> list[_Valley]:
+    """Heavy tails leave a few normal rows far out, but seldom as many as one in fifty."""
+    if contamination is None:
+        return [_Valley(width=6, least=0, most=0.1), _Valley(width=2.5, least=0.02, most=0.1)]
+    return (
+        [_Valley(width=1, least=contamination / 4, most=1.5 * contamination)]
+        if contamination
+        else []
+    )
 
 
 def _exponential_counts(scores: Floats, knots: Floats) -> Floats:
@@ -114,10 +135,16 @@ def _extension(scores: Floats) -> tuple[Floats, Floats]:
 
     An exponential whose scale is estimated from m rows predicts `(1 + x / (m · scale))^−m`.
     """
-    top = scores[-_TAIL_ROWS - 1 :]
-    scale = max(_TAIL_MARGIN * float(np.mean(top[1:] - top[0])), _LEAST_SCALE)
+    scale = _TAIL_MARGIN * _scale(scores[-min(_TAIL_ROWS, len(scores) // 4) - 2 :])
+    # A step must not be lost in the rounding of a huge score.
+    scale = max(scale, 1e-9 * abs(scores[-1]))
     steps = np.geomspace(0.05, 1e4, _KNOTS // 4)
     return _TAIL_ROWS * scale * steps, _TAIL_ROWS * np.log1p(steps)
+
+
+def _scale(tail: Floats) -> float:
+    """The mean excess of sorted scores over the first."""
+    return max(float(np.sum(tail - tail[0])) / max(len(tail) - 1, 1), _LEAST_SCALE)
 
 
 def _untied(scores: Floats) -> bool:

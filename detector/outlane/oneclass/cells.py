@@ -5,13 +5,21 @@ from typing import NamedTuple
 import numpy as np
 
 from outlane.arrays import Flags, Floats, Ints, Singles
-from outlane.oneclass.tables import MOST_COORDINATES
+from outlane.oneclass.lanes import LANES
 
 # Variances are raised by this share of their mean, and by more when there are few rows.
 _RIDGE = 0.003
 _RIDGE_ROWS = 4.0
 # No direction is held to a smaller variance. Fields have variance 1.
-LEAST_VARIANCE = 1e-4
+_LEAST_VARIANCE = 1e-4
+_SEED_TRIALS = 4
+
+
+class Grain(NamedTuple):
+    """The noise of rounding in discrete fields: the least variance that a model may assume."""
+
+    covariance: Floats  # of the coordinates
+    hidden_variance: float  # of each direction in the residual
 
 
 class Points(NamedTuple):
@@ -21,19 +29,26 @@ class Points(NamedTuple):
     residuals: Floats
     typical: Flags  # the rows that may set a scale
     hidden: int  # how many directions share the residual
-    grain: Floats  # (r, r) the covariance of the rounding in discrete fields
-    hidden_grain: float
+    grain: Grain
 
     def take(self, rows: Flags | Ints) -> "Points":
-        return Points(*(column[rows] for column in self[:3]), *self[3:])
+        taken = self.coordinates[rows], self.residuals[rows], self.typical[rows]
+        return Points(*taken, self.hidden, self.grain)
 
     def residual_gain(self, ridge: float) -> float:
         """One over the variance of a hidden direction."""
-        return 1 / (
-            float(self.residuals[self.typical].mean()) / max(self.hidden, 1)
-            + self.hidden_grain
-            + ridge
-        )
+        variance = float(self.residuals[self.typical].mean()) / max(self.hidden, 1)
+        return 1 / (variance + self.grain.hidden_variance + ridge)
+
+    def offsets(self, cells: Ints) -> Floats:
+        """Of the typical rows, each from the mean of its cell."""
+        offsets = self.coordinates - cell_means(self.coordinates, cells)[cells]
+        return offsets[self.typical].astype(float)
+
+    def afford(self, most: int, rows_each: int) -> int:
+        """How many centres to place. Long rows get fewer, so that all stay in the fastest cache."""
+        rows, rank = self.coordinates.shape
+        return min(most if rank <= LANES // 2 else most // 2, max(rows // rows_each, 1))
 
 
 class Metric(NamedTuple):
@@ -43,11 +58,6 @@ class Metric(NamedTuple):
     residual_gain: float
 
 
-def affordable(most: int, rows: Singles) -> int:
-    """Half as many centres for long rows, which keeps what scoring reads in the fastest cache."""
-    return most if rows.shape[1] <= MOST_COORDINATES // 2 else most // 2
-
-
 def squared_distances(rows: Singles, centres: Singles) -> Singles:
     """(n, k), for training. Scoring sums each distance itself, in a fixed order."""
     distances = _less_own_square(rows, centres)
@@ -55,17 +65,15 @@ def squared_distances(rows: Singles, centres: Singles) -> Singles:
     return np.maximum(distances, 0, out=distances)
 
 
-def spread_seeds(
-    rows: Singles, count: int, rng: np.random.Generator, seeds: Singles | None = None
-) -> Singles:
+def spread_seeds(rows: Singles, seeds: Singles, count: int, rng: np.random.Generator) -> Singles:
     """Add `count` seeds by greedy k-means++: the best of a few rows drawn far from those so far."""
-    if seeds is None:
-        seeds, count = rows[rng.integers(len(rows), size=1)], count - 1
+    if not count:
+        return seeds
     nearest = squared_distances(seeds, rows).min(axis=0)
     added: list[int] = []
     while len(added) < count and nearest.any():
         totals = np.cumsum(nearest, dtype=float)
-        drawn = np.searchsorted(totals, rng.random(4) * totals[-1])
+        drawn = np.searchsorted(totals, rng.random(_SEED_TRIALS) * totals[-1])
         trials = np.minimum(squared_distances(rows[drawn], rows), nearest)
         best = trials.sum(axis=1).argmin()
         added.append(drawn[best])
@@ -90,35 +98,31 @@ def cell_means(rows: Singles, cells: Ints) -> Singles:
 
 def fit_metric(points: Points, cells: Ints) -> Metric:
     """Whiten by the covariance of the typical rows' offsets from their cell's mean."""
-    rows = points.coordinates
-    offsets = (rows - cell_means(rows, cells)[cells])[points.typical].astype(float)
+    offsets = points.offsets(cells)
     squares = np.einsum("nr,nr->n", offsets, offsets)
     # Student-t weights: a few long offsets would otherwise decide every direction.
-    offsets *= np.sqrt(2 / (1 + squares / (squares.mean() + LEAST_VARIANCE)))[:, None]
-    variances, axes = np.linalg.eigh(offsets.T @ offsets / len(offsets) + points.grain)
-    share = _RIDGE + _RIDGE_ROWS * rows.shape[1] / len(rows)
-    ridge = share * float(variances.mean()) + LEAST_VARIANCE
-    return Metric(
-        (axes / np.sqrt(variances + ridge)).astype(np.float32), points.residual_gain(ridge)
-    )
+    offsets *= np.sqrt(2 / (1 + squares / (squares.mean() + _LEAST_VARIANCE)))[:, None]
+    variances, axes = np.linalg.eigh(offsets.T @ offsets / len(offsets) + points.grain.covariance)
+    share = _RIDGE + _RIDGE_ROWS * len(axes) / len(cells)
+    ridge = share * float(variances.mean()) + _LEAST_VARIANCE
+    whitener = (axes / np.sqrt(variances + ridge)).astype(np.float32)
+    return Metric(whitener, points.residual_gain(ridge))
 
 
 def fit_cells(
-    points: Points, count: int, rounds: int, rng: np.random.Generator, spread: int = 0
+    points: Points, even: int, spread: int, rng: np.random.Generator
 ) -> tuple[Ints, Metric]:
-    """Place at most `count` cells, and learn the metric, each in turn from the other.
+    """Place cells and learn the metric, each in turn from the other.
 
-    The seeds are drawn evenly, since those drawn far apart would settle on anomalies.
+    The `even` seeds are drawn evenly and follow the mass. The `spread` ones find small groups; more
+    of those would be spent on stray rows.
     """
     rows = points.coordinates
-    cells = k_means(rows, rows[rng.permutation(len(rows))[:count]], steps=3)
-    for round_ in range(rounds):
+    cells = k_means(rows, rows[rng.permutation(len(rows))[:even]], steps=3)
+    for added in 0, spread:
         metric = fit_metric(points, cells)
         white = rows @ metric.whitener
-        centres = cell_means(white, cells)
-        if round_ == rounds - 1 and spread:
-            centres = spread_seeds(white, spread, rng, centres)
-        cells = k_means(white, centres, steps=2)
+        cells = k_means(white, spread_seeds(white, cell_means(white, cells), added, rng), steps=2)
     return cells, metric
 
 

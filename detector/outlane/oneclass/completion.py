@@ -3,8 +3,8 @@
 import numpy as np
 
 from outlane.arrays import MISSING, UNSEEN, Codes, Floats, Singles, check_shapes
-from outlane.oneclass.cells import Points, affordable, cell_means, fit_metric, k_means, spread_seeds
-from outlane.oneclass.tables import MOST_ANCHORS, Tables, in_blocks, put
+from outlane.oneclass.cells import Points, cell_means, fit_metric, k_means, spread_seeds
+from outlane.oneclass.tables import MOST_ANCHORS, Records, Tables, in_blocks, put
 from outlane.stored import Stored
 
 _ROWS_AN_ANCHOR = 16
@@ -30,44 +30,45 @@ class Completion(Stored, frozen=True):
             raise ValueError("the number of anchors is out of range")
 
     def write(self, tables: Tables) -> None:
-        rank = self.anchors.shape[1]
-        blocks = in_blocks(self.anchors.T)
+        """The products here avoid BLAS, whose last bits may depend on its number of threads."""
+        model, blocks = tables.models[0], in_blocks(self.anchors.T)
         anchors = np.hstack(list(blocks))
-        put(tables.models[0]["anchors"], blocks)
-        put(tables.models[0]["anchor_rows"], anchors.T)
-        tables.models[0]["anchor_blocks"] = len(blocks)
+        model["anchor_blocks"] = len(blocks)
+        put(model["anchors"], blocks)
+        put(model["anchor_rows"], anchors.T)
+        numbers, categories = np.split(tables.fields, [model["numbers"]])
+        self._write_numbers(numbers, anchors)
+        for field in categories:
+            values = tables.values[field["first_value"] + UNSEEN :][: field["values"] - UNSEEN]
+            shares = np.einsum("vr,ra->va", values["vector"][:, : len(anchors)], anchors)
+            put(field["anchor_values"], shares.argmax(axis=0) + UNSEEN)
+            put(field["anchor_squares"], (shares**2).sum(axis=0))
 
-        # These products avoid BLAS, whose last bits may depend on its number of threads.
-        numbers, categories = np.split(tables.fields, [tables.models[0]["numbers"]])
-        vectors = numbers["vector"][:, :rank].astype(float)
-        put(numbers["anchor_values"], np.einsum("dr,ra->da", vectors, anchors))
-        numbers["anchor_squares"] = numbers["anchor_values"] ** 2
+    def _write_numbers(self, fields: Records, anchors: Singles) -> None:
+        vectors = fields["vector"][:, : len(anchors)].astype(float)
+        put(fields["anchor_values"], np.einsum("dr,ra->da", vectors, anchors))
+        fields["anchor_squares"] = fields["anchor_values"] ** 2
+        # A Newton step along one field is `pull · (y − a) − restraint · (x_j − a_j)`.
         white = np.einsum("dr,rs->ds", vectors, self.whitener)
         slopes = np.einsum("ds,rs->dr", white, self.whitener) - self.residual_gain * vectors
         curvatures = np.einsum("dr,dr->d", slopes, vectors) + self.residual_gain
-        put(numbers["pull"], -slopes / curvatures[:, None])
-        numbers["restraint"] = self.residual_gain / curvatures
-        for field in categories:
-            values = tables.values[field["first_value"] + UNSEEN :][: field["values"] - UNSEEN]
-            shares = np.einsum("vr,ra->va", values["vector"][:, :rank], anchors)
-            put(field["anchor_values"], shares.argmax(axis=0) + UNSEEN)
-            put(field["anchor_squares"], (shares**2).sum(axis=0))
+        put(fields["pull"], -slopes / curvatures[:, None])
+        fields["restraint"] = self.residual_gain / curvatures
 
 
 def fit_completion(points: Points, rng: np.random.Generator) -> Completion:
     rows = points.coordinates
-    count = min(affordable(MOST_ANCHORS, rows), max(len(rows) // _ROWS_AN_ANCHOR, 1))
-    # Some seeds are spread out, so that a small cluster gets an anchor too.
-    spread = spread_seeds(rows, count // 4 + 1, rng)
-    seeds = np.vstack([spread, rows[rng.permutation(len(rows))[: count - len(spread)]]])
-    cells = k_means(rows, seeds, steps=3)
+    count = points.afford(MOST_ANCHORS, _ROWS_AN_ANCHOR)
+    # A quarter of the seeds are spread out, so that a small cluster gets an anchor too.
+    even = rows[rng.permutation(len(rows))[: count - count // 4]]
+    cells = k_means(rows, spread_seeds(rows, even, count // 4, rng), steps=3)
     return Completion(cell_means(rows, cells), *fit_metric(points, cells))
 
 
 def borrow_missing(
     numbers: Floats, z: Singles, codes: Codes, rng: np.random.Generator
 ) -> tuple[Floats, Codes]:
-    """A first filling of training rows: each gap from the most alike of some rows that have the field."""
+    """A first filling of the training rows: each gap from the likest donor that has the field."""
     known = ~np.isnan(z)
     donors = rng.permutation(len(z))[:_DONORS]
     z, counted = np.nan_to_num(z), known.astype(np.float32)

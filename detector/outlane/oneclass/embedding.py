@@ -10,8 +10,8 @@ from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from outlane.arrays import MISSING, UNSEEN, Codes, Floats, Singles
-from outlane.compiled import kernel
 from outlane.oneclass import lanes
+from outlane.oneclass.caching import scoring_kernel
 from outlane.oneclass.distances import lane_distances
 from outlane.oneclass.lanes import LANES, Lanes, load, multiply, multiply_add, step, store, total
 from outlane.oneclass.rarity import bin_of
@@ -70,7 +70,7 @@ def new_work(fields: int) -> Work:
     return Work(np.empty(1, _ROW), np.empty(fields, np.float32), np.empty(fields, np.uint32))
 
 
-@kernel
+@scoring_kernel
 def embed_rows(memory: Memory, numbers: Floats, codes: Codes) -> tuple[Singles, Floats]:
     """Each row's coordinates and residual."""
     coordinates, residuals = np.empty((len(numbers), LANES), np.float32), np.empty(len(numbers))
@@ -85,7 +85,7 @@ def embed_rows(memory: Memory, numbers: Floats, codes: Codes) -> tuple[Singles, 
 
 @step
 def embed(tables: Tables, numbers: Floats, codes: Codes, work: Work) -> tuple[float, int]:
-    """Write the row's coordinates and residual. Returns its rarity, and how many fields it lacks."""
+    """Write the row's coordinates and residual. Returns its rarity and its number of gaps."""
     fields, row = tables.fields, work.rows[0]
     if len(numbers) != len(tables.gains) or len(numbers) + len(codes) != len(fields):
         raise ValueError("the row does not have the model's fields")
@@ -191,7 +191,7 @@ def _list_gaps(numbers: Floats, codes: Codes, slots: NDArray[np.uint32]) -> tupl
 def _settle(
     tables: Tables, gaps: NDArray[np.uint32], anchor: int, offset: Lanes, moves: Singles
 ) -> Lanes:
-    """Gauss-Seidel on the missing numbers. `moves` gets how far each ends from the anchor's value."""
+    """Gauss-Seidel on the missing numbers. `moves`, zero at first, gets each one's `x_j − a_j`."""
     for j in gaps:
         field = tables.fields[j]
         offset = multiply_add(load(field.vector), field.anchor_values[anchor], offset)

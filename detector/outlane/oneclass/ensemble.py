@@ -2,7 +2,10 @@
 
 from collections.abc import Callable
 from functools import cached_property, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
+from msgspec.structs import astuple
 
 from outlane.arrays import Codes, Floats, check_shapes
 from outlane.oneclass.completion import Completion
@@ -32,7 +35,7 @@ class Ensemble(Stored, frozen=True, tag="ensemble"):
     The mixture assigns its cluster c, whose classifier gives the margin `w_c · exp(−D) − 1`. The
     score pools five views of how unusual the row is:
 
-        local          min_k D_k / width_k
+        local          D_k / width_k, for the nearest k
         support        −log Σ_k (Σ_c π_c w_ck) exp(−(D_k + reach_k))
         wide support   −4 log Σ_k mass_k exp(−(D_k + reach_k) / 4)
         density        −log π_c N(y; u_c, Σ_c)
@@ -64,6 +67,8 @@ class Ensemble(Stored, frozen=True, tag="ensemble"):
         )
         if lengths["b"] != BINS + 1 or lengths["v"] != lengths["x"] - lengths["d"]:
             raise ValueError("the histograms do not match the fields")
+        if not _finite(self):
+            raise ValueError("the model holds a value that is not finite")
 
     @property
     def reads(self) -> tuple[int, tuple[int, ...]]:
@@ -88,3 +93,9 @@ class Ensemble(Stored, frozen=True, tag="ensemble"):
             part.write(tables)
         self.margins.write(tables, self.mixture.shares)
         return memory
+
+
+def _finite(value: Any) -> bool:
+    if isinstance(value, Stored):
+        return all(map(_finite, astuple(value)))
+    return bool(np.isfinite(value).all())

@@ -16,12 +16,14 @@ from outlane.oneclass.rows import Rows, fit_embedding
 from outlane.oneclass.tables import PARTS
 from outlane.progress import Progress
 
-SAMPLE_ROWS = 6000
+_SAMPLE_ROWS = 6000
 # A crowd is a body of rows too large to be hidden anomalies: this share of them, or this many.
-CROWD_SHARE = 0.05
-CROWD_ROWS = 250
+_CROWD_SHARE = 0.05
+_CROWD_ROWS = 250
 
 _LEAST_CROWD_SHARE = 0.005
+# A rare mode joins the sample with this many rows, repeated if need be, to weigh as others do.
+_MODE_ROWS = 1200
 # The most isolated rows set no scale, and those this many times more isolated still are left out.
 _ATYPICAL = 0.05
 _GROSS = 30.0
@@ -39,17 +41,14 @@ def fit_ensemble(
 ) -> Ensemble:
     """Fit to a uniform sample, and again if the other rows hold modes that it missed."""
     rows, count = Rows(numbers, codes), len(numbers)
-    sample = rng.permutation(count)[:SAMPLE_ROWS]
+    sample = rng.permutation(count)[:_SAMPLE_ROWS]
     model = _fit(rows.take(sample), sizes, contamination, rng)
     progress("Fitting", 0.5)
     scores = model.score(*rows)
-    if count > SAMPLE_ROWS:
+    if count > _SAMPLE_ROWS:
         modes = rare_modes(rows, sizes, scores, _crowd(count, contamination), rng)
-        # Each mode is made a crowd in the sample too, so that it weighs as a normal one does.
-        if extra := [mode[: 2 * CROWD_ROWS] for mode in modes]:
-            model = _fit(
-                rows.take(np.unique(np.concatenate([sample, *extra]))), sizes, contamination, rng
-            )
+        if extra := [np.resize(mode, _MODE_ROWS) for mode in modes]:
+            model = _fit(rows.take(np.concatenate([sample, *extra])), sizes, contamination, rng)
             scores = model.score(*rows)
     progress("Fitting", 1.0)
     assigned = np.bincount(scores.cluster, minlength=len(model.shares)) + 0.5
@@ -81,8 +80,8 @@ def _fit(
 def _crowd(rows: int, contamination: float | None) -> int:
     """A user who knows the share of anomalies has said how large their huddles can be."""
     if contamination is None:
-        return max(min(round(CROWD_SHARE * rows), CROWD_ROWS), 2)
-    least = min(_LEAST_CROWD_SHARE * rows, CROWD_ROWS)
+        return max(min(round(_CROWD_SHARE * rows), _CROWD_ROWS), 2)
+    least = min(_LEAST_CROWD_SHARE * rows, _CROWD_ROWS)
     return round(max(1.5 * contamination * rows, least, 2))
 
 

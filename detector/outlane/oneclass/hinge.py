@@ -48,7 +48,7 @@ class Classifiers(NamedTuple):
         ranks = log_odds.sum(axis=0)
         best = np.unique(np.where(weights > 0, log_odds, -1).argmax(axis=1))
         ranks[best] = np.inf
-        return np.sort(np.argsort(-ranks, kind="stable")[: max(budget, len(best))])
+        return np.sort(np.argsort(-ranks, kind="stable")[:budget])
 
     def _problems(self) -> Iterator[tuple[int, Ints, Floats, Floats]]:
         for cluster, (masses, counts) in enumerate(zip(self.masses, self.counts.T, strict=True)):

@@ -7,9 +7,9 @@ import numpy as np
 from outlane.arrays import Floats, Singles
 from outlane.oneclass.cells import Points, cell_means, fit_cells, squared_distances
 
-_CELLS = 64
+_CELLS = 48
 _ROWS_A_CELL = 8
-_COMPANY = 4
+_COMPANY = 4  # rows
 
 
 class Isolation(NamedTuple):
@@ -26,13 +26,12 @@ def reaches(distances: Singles, crowd: int) -> Singles:
 
 def isolation(points: Points, crowd: int, rng: np.random.Generator) -> Isolation:
     count = min(_CELLS, max(len(points.residuals) // _ROWS_A_CELL, 1))
-    cells, metric = fit_cells(points, count, 1, rng, count // 4)
+    cells, metric = fit_cells(points, count, count // 4, rng)
     white = points.coordinates @ metric.whitener
     distances = squared_distances(cell_means(white, cells), white)
     hidden = metric.residual_gain * points.residuals
-    return Isolation(
-        *(
-            (distances + reaches(distances, size)[:, None]).min(axis=0) + hidden
-            for size in (crowd, _COMPANY)
-        )
-    )
+
+    def from_nearest(rows: int) -> Floats:
+        return (distances + reaches(distances, rows)[:, None]).min(axis=0) + hidden
+
+    return Isolation(from_nearest(crowd), from_nearest(_COMPANY))

@@ -24,7 +24,7 @@ _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 
 
 def step(function: Function) -> Function:
-    """Mark a part of a kernel that makes and returns no array: it is inlined, and counts no references."""
+    """Mark a part of a kernel that makes and returns no array. It is inlined, without refcounts."""
     return register_jitable(
         _nrt=False, forceinline=True, error_model="numpy", no_cfunc_wrapper=True
     )(function)

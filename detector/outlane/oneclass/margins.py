@@ -8,7 +8,6 @@ import numpy as np
 from outlane.arrays import Floats, Ints, Singles, check_shapes
 from outlane.oneclass.cells import (
     Points,
-    affordable,
     cell_means,
     fit_cells,
     k_means,
@@ -19,17 +18,17 @@ from outlane.oneclass.isolation import reaches
 from outlane.oneclass.tables import MOST_CLUSTERS, MOST_LANDMARKS, SHORTLIST, Tables, in_blocks, put
 from outlane.stored import Stored
 
-_LANDMARKS = MOST_LANDMARKS
 _ROWS_A_LANDMARK = 3
-_CANDIDATES = 1.1  # for each landmark that is selected
-_HINGE_ROWS = 1500
+# Candidates for each landmark that is selected: those seeded evenly, and those spread out.
+_EVEN, _SPREAD = 1.1, 0.1
+_HINGE_ROWS = 1200
+_DEEPEST_EXPONENT = 30
 # A cluster is on a landmark's shortlist if it has this share of the rows in the landmark's cell.
 _SHORTLIST_SHARE = 0.03
 # A landmark's own width is pulled towards the shared one by this many rows.
 _WIDTH_PRIOR_ROWS = 3
-_SPREAD = 0.1
+# No reach passes this multiple of a large typical one.
 _REACH_BOUND = 16.0
-_FAINTEST = 30
 
 
 class Margins(Stored, frozen=True):
@@ -85,10 +84,9 @@ class Margins(Stored, frozen=True):
 def fit_margins(
     points: Points, memberships: Floats, crowd: int, rng: np.random.Generator
 ) -> Margins:
-    """Place more landmarks than the budget allows, select among them, and settle those that stay."""
-    rows = len(memberships)
-    budget = min(affordable(_LANDMARKS, points.coordinates), max(rows // _ROWS_A_LANDMARK, 1))
-    cells, metric = fit_cells(points, round(budget * _CANDIDATES), 2, rng, round(budget * _SPREAD))
+    """Place more landmarks than the budget allows, select among them, and settle the rest."""
+    budget = points.afford(MOST_LANDMARKS, _ROWS_A_LANDMARK)
+    cells, metric = fit_cells(points, round(budget * _EVEN), round(budget * _SPREAD), rng)
     floor = float(points.residuals.min())
     white = points.coordinates @ metric.whitener
     hidden = metric.residual_gain * (points.residuals - floor)
@@ -107,7 +105,7 @@ def fit_margins(
         points=placed.landmarks,
         weights=classifiers.weights(),
         shortlists=_shortlists(classifiers.masses),
-        masses=np.bincount(placed.cells) / rows,
+        masses=np.bincount(placed.cells) / len(cells),
         widths=placed.widths(),
         reaches=_bounded(reaches(placed.distances, crowd), placed.cells[points.typical]),
     )
@@ -133,7 +131,7 @@ class _Placement:
 
     def classifiers(self, rng: np.random.Generator) -> Classifiers:
         sample = rng.permutation(len(self.rows))[:_HINGE_ROWS]
-        features = np.exp(-np.minimum(self.distances[:, sample].T, _FAINTEST), dtype=float)
+        features = np.exp(-np.minimum(self.distances[:, sample].T, _DEEPEST_EXPONENT), dtype=float)
         masses = np.array([np.bincount(self.cells, column) for column in self.memberships.T])
         masses[masses < _SHORTLIST_SHARE * masses.sum(axis=0)] = 0
         counts = self.memberships[sample] * len(self.rows) / len(sample)

@@ -1,12 +1,14 @@
 """The Dirichlet-process mixture that assigns each row to a cluster."""
 
+from dataclasses import dataclass
+from functools import cache, cached_property
 from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
 from outlane.arrays import Floats, Ints, Singles, check_shapes
-from outlane.oneclass.cells import Points, cell_means, k_means, spread_seeds
+from outlane.oneclass.cells import Points, k_means, spread_seeds
 from outlane.oneclass.conditionals import (
     NormalWishart,
     cluster_conditional,
@@ -20,14 +22,15 @@ from outlane.stored import Stored
 _CONCENTRATION = 0.5
 _ROWS_A_CLUSTER = 30
 _RIDGE = 0.003
-_PRIOR_ROWS = 1  # for each coordinate
 _RESIDUAL_RIDGE = 0.01
 # The prior's pull on a cluster's mean, in rows. Any more would widen a cluster that lies far out.
 _MEAN_STRENGTH = 1e-6
 _SLIGHT_MEMBERSHIP = 0.01
 _STEPS = 3
 _ROUNDS = 2
-_PARAM = 0.25
+# What a cluster must earn for each entry of its covariance. BIC's price leaves too few clusters
+# to follow a skewed density.
+_PRICE = 0.25
 
 
 class Mixture(Stored, frozen=True):
@@ -66,17 +69,18 @@ class Mixture(Stored, frozen=True):
 
 class _Prior(NamedTuple):
     clusters: NormalWishart
-    ridge: Floats
+    ridge: Floats  # added to every covariance
 
     def covariances(self, scales: Floats, freedom: Floats) -> Floats:
-        return scales / freedom[:, None, None] + self.ridge
+        return scales / freedom[..., None, None] + self.ridge
 
 
 def fit_mixture(points: Points, rng: np.random.Generator) -> Mixture:
-    """EM from more clusters than are needed, with merges wherever one Gaussian does as well as two."""
+    """EM from too many clusters, with merges wherever one Gaussian does as well as two."""
     rows = points.coordinates
     count = min(MOST_CLUSTERS, max(len(rows) // _ROWS_A_CLUSTER, 1))
-    cells = k_means(rows, spread_seeds(rows, count, rng), steps=4)
+    first = rows[rng.integers(len(rows), size=1)]
+    cells = k_means(rows, spread_seeds(rows, first, count - 1, rng), steps=4)
     prior = _prior(points, cells)
     memberships = np.eye(cells.max() + 1)[cells]
     gain = points.residual_gain(_RESIDUAL_RIDGE)
@@ -89,14 +93,12 @@ def fit_mixture(points: Points, rng: np.random.Generator) -> Mixture:
 
 def _prior(points: Points, cells: Ints) -> _Prior:
     """Clusters as wide as the cells, and with no correlations."""
-    rows = points.coordinates
-    offsets = (rows - cell_means(rows, cells)[cells])[points.typical]
-    freedom = np.array(_PRIOR_ROWS * rows.shape[1], float)
-    scale = freedom * np.diag(np.mean(offsets**2, axis=0, dtype=float))
-    return _Prior(
-        NormalWishart(rows.mean(axis=0, dtype=float), scale, np.array(_MEAN_STRENGTH), freedom),
-        points.grain + _RIDGE * np.eye(len(scale)),
+    variances = np.mean(points.offsets(cells) ** 2, axis=0)
+    mean, rank = points.coordinates.mean(axis=0, dtype=float), len(variances)
+    clusters = NormalWishart(
+        mean, rank * np.diag(variances), np.array(_MEAN_STRENGTH), np.array(rank)
     )
+    return _Prior(clusters, points.grain.covariance + _RIDGE * np.eye(rank))
 
 
 def _likeliest(prior: _Prior, rows: Singles, memberships: Floats, gain: float) -> Mixture:
@@ -111,38 +113,59 @@ def _likeliest(prior: _Prior, rows: Singles, memberships: Floats, gain: float) -
 
 
 def _merge(prior: _Prior, rows: Singles, memberships: Floats) -> Floats:
-    """Merge pairs of clusters, the best first, while that raises the penalised lower bound."""
+    """Merge pairs of clusters, the best first, while that raises EM's penalised lower bound."""
     rank = rows.shape[1]
-    saving = _PARAM * (rank + 1) * (rank + 2) / 2 + (rank + 2) * np.log(len(rows))
-    while memberships.shape[1] > 1:
-        first, second = np.array(list(combinations(range(memberships.shape[1]), 2))).T
-        clusters = cluster_conditional(prior.clusters, rows, memberships)
-        counts = clusters.strength
-        totals = counts[first] + counts[second]
-        shifts = clusters.mean[first] - clusters.mean[second]
-        between = np.einsum("p,pr,ps->prs", counts[first] * counts[second] / totals, shifts, shifts)
-        joined = clusters.scale[first] + clusters.scale[second] + between - prior.clusters.scale
-        costs = _cost(prior, clusters.scale, counts)
-        gains = costs[first] + costs[second] + saving - _cost(prior, joined, totals)
-        gains -= [
-            _entropy_lost(memberships[:, a], memberships[:, b])
-            for a, b in zip(first, second, strict=True)
-        ]
-        if gains.max() <= 0:
+    price = _PRICE * (rank + 1) * (rank + 2) / 2 + (rank + 2) * np.log(len(rows))
+    memberships = memberships[:, memberships.any(axis=0)]
+    clusters = cluster_conditional(prior.clusters, rows, memberships)
+    groups = [
+        _Group(prior, column, mean, scale - prior.clusters.scale)
+        for column, mean, scale in zip(
+            memberships.T.copy(), clusters.mean, clusters.scale, strict=True
+        )
+    ]
+
+    @cache
+    def loss(first: _Group, second: _Group) -> float:
+        apart = first.cost + second.cost
+        return (
+            first.joined(second).cost - apart + _entropy_lost(first.memberships, second.memberships)
+        )
+
+    while len(groups) > 1:
+        pair = min(combinations(groups, 2), key=lambda pair: loss(*pair))
+        if loss(*pair) >= price:
             break
-        kept, gone = first[gains.argmax()], second[gains.argmax()]
-        memberships[:, kept] += memberships[:, gone]
-        memberships = np.delete(memberships, gone, axis=1)
-    return memberships
+        groups = [group for group in groups if group not in pair] + [_Group.joined(*pair)]
+    return np.column_stack([group.memberships for group in groups])
 
 
-def _cost(prior: _Prior, scales: Floats, counts: Floats) -> Floats:
-    """Minus the log likelihood of each cluster's rows, less what is the same for any partition."""
-    covariances = prior.covariances(scales, prior.clusters.freedom + counts)
-    misfits = np.trace(
-        np.linalg.solve(covariances, scales - prior.clusters.scale), axis1=1, axis2=2
-    )
-    return counts * (np.linalg.slogdet(covariances).logabsdet / 2 - np.log(counts)) + misfits / 2
+@dataclass(eq=False)
+class _Group:
+    """A cluster's rows, and their sufficient statistics."""
+
+    prior: _Prior
+    memberships: Floats
+    mean: Floats
+    scatter: Floats
+
+    def joined(self, other: "_Group") -> "_Group":
+        own, others = self.memberships.sum(), other.memberships.sum()
+        shift, share = other.mean - self.mean, others / (own + others)
+        scatter = self.scatter + other.scatter + own * share * np.outer(shift, shift)
+        return _Group(
+            self.prior, self.memberships + other.memberships, self.mean + share * shift, scatter
+        )
+
+    @cached_property
+    def cost(self) -> float:
+        """Minus the rows' log likelihood, less what is the same for any partition."""
+        count, prior = self.memberships.sum(), self.prior
+        covariance = prior.covariances(
+            prior.clusters.scale + self.scatter, prior.clusters.freedom + count
+        )
+        misfit = np.trace(np.linalg.solve(covariance, self.scatter))
+        return count * (np.linalg.slogdet(covariance).logabsdet / 2 - np.log(count)) + misfit / 2
 
 
 def _entropy_lost(first: Floats, second: Floats) -> float:

@@ -7,14 +7,15 @@ from outlane.arrays import Floats, check_shapes
 from outlane.oneclass.tables import GAP_LEVELS, PARTS, Tables
 from outlane.stored import Stored
 
-WEIGHTS = {"local": 1.0, "support": 1.5, "wide support": 1.0, "density": 2.0, "rarity": 1.0}
+_WEIGHTS = {"local": 1.5, "support": 4.0, "wide support": 0.75, "density": 2.0, "rarity": 1.0}
 
 _DISTANCE_SHIFT = 0.25
 # Bounds a part's gain when the rows that set it are all alike.
-_LEAST_DEVIATION = 0.05
+_LEAST_DEVIATION = 0.03
 # The spread of a part is the distance from its median to the mean of this share at the top.
 _TAIL = 0.02
-_WINSOR = 0.01
+# This share at the top is pulled in before standardising, or hidden anomalies would set the scale.
+_PULLED_IN = 0.05
 
 
 class Pooling(Stored, frozen=True):
@@ -47,9 +48,9 @@ class Pooling(Stored, frozen=True):
             tables.models[0][name] = getattr(self, name)
 
     def standardised(self, z: Floats) -> "Pooling":
-        """Give each part mean 0 and variance 1 on the rows that now have these `z`."""
-        z = np.minimum(z, np.quantile(z, 1 - _WINSOR, axis=0, method="lower"))
-        gains = 1 / np.maximum(z.std(axis=0), _LEAST_DEVIATION)
+        """Give each part about mean 0 and variance 1 on the rows that now have these `z`."""
+        z = np.minimum(z, np.quantile(z, 1 - _PULLED_IN, axis=0, method="lower"))
+        gains = 1 / np.maximum(z.std(axis=0), _LEAST_DEVIATION * self.gains[0])
         return self._then(gains, -gains * z.mean(axis=0))
 
     def matched(self, z: Floats, gapped: dict[float, Floats]) -> "Pooling":
@@ -58,17 +59,16 @@ class Pooling(Stored, frozen=True):
         `gapped` holds the z of the same rows with a share of their fields removed. At that share
         each part is moved back to its median, and narrowed if its tail has grown.
         """
-        median, spread = _median_and_spread(z)
-        maps = [(np.ones(len(PARTS)), np.zeros(len(PARTS)))]
-        for others in gapped.values():
-            other_median, other_spread = _median_and_spread(others)
-            gains = np.minimum(spread / other_spread, 1)
-            maps.append((gains, median - gains * other_median))
-        levels, shares = np.linspace(0, 1, GAP_LEVELS + 1), [0, *gapped]
-        gains, offsets = np.apply_along_axis(
-            lambda ys: np.interp(levels, shares, ys), 0, maps
-        ).swapaxes(0, 1)
-        return self._then(gains, offsets)
+        medians, spreads = np.stack(
+            [_median_and_spread(each) for each in (z, *gapped.values())], axis=1
+        )
+        gains = np.minimum(spreads[0] / spreads, 1)
+        offsets = medians[0] - gains * medians
+        levels = np.linspace(0, 1, GAP_LEVELS + 1)
+        between = np.column_stack(
+            [np.interp(levels, [0, *gapped], one) for one in np.eye(len(gains))]
+        )
+        return self._then(between @ gains, between @ offsets)
 
     def _then(self, gains: Floats, offsets: Floats) -> "Pooling":
         return replace(self, gains=self.gains * gains, offsets=self.offsets * gains + offsets)
@@ -77,7 +77,7 @@ class Pooling(Stored, frozen=True):
 def start_pooling(floors: Floats, fields: int) -> Pooling:
     """With gains of 1 and no offsets. Log densities vary more, the more fields there are."""
     shifts = np.where(np.isin(PARTS, ("density", "rarity")), fields / 2, _DISTANCE_SHIFT)
-    weights = np.array([WEIGHTS[part] for part in PARTS])
+    weights = np.array([_WEIGHTS[part] for part in PARTS])
     gains = np.ones((GAP_LEVELS + 1, len(PARTS)))
     return Pooling(floors, shifts, weights / weights.sum(), gains, np.zeros_like(gains))
 

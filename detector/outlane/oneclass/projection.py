@@ -30,8 +30,8 @@ class Projection(Stored, frozen=True):
         spans = self.sizes - UNSEEN
         if (self.sizes < 0).any() or lengths["x"] != self.numbers + sum(spans.tolist()):
             raise ValueError("the basis does not match the fields")
-        if not 0 < lengths["r"] <= MOST_COORDINATES:
-            raise ValueError("the basis has the wrong number of coordinates")
+        if not (0 < lengths["r"] <= MOST_COORDINATES and self.fields):
+            raise ValueError("the number of fields or coordinates is out of range")
 
     @property
     def numbers(self) -> int:

@@ -28,13 +28,14 @@ def rare_modes(
 ) -> Iterator[Ints]:
     """Groups of at least `crowd` rows that score high, yet are compact and stand apart.
 
-    Anomalies that are scattered make no such group, however many they are. A mode may come twice.
+    Anomalies that are scattered make no such group, however many they are.
     """
+    taken = np.zeros(len(scores.score), bool)
     for share in _POOLS:
         least = np.quantile(scores.score, 1 - share)
-        if np.count_nonzero(scores.score > least + _STAND_OFF) < crowd:
+        if np.count_nonzero(scores.score[~taken] > least + _STAND_OFF) < crowd:
             continue
-        pool = rng.permutation(np.flatnonzero(scores.score > least))
+        pool = rng.permutation(np.flatnonzero((scores.score > least) & ~taken))
         ordinary = rng.choice(np.flatnonzero(scores.score <= least), _ORDINARY_SAMPLE)
         embedding = fit_embedding(rows.take(np.r_[pool[:_POOL_SAMPLE], ordinary]), sizes, rng)
         points = embedding.points(rows.take(pool))
@@ -53,6 +54,7 @@ def rare_modes(
                 and np.median(own) <= _WIDEST * usual
                 and neighbours.sum() <= _NEIGHBOURS * len(own)
             ):
+                taken[pool[members]] = True
                 yield pool[members]
 
 

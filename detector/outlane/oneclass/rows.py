@@ -6,7 +6,7 @@ import numpy as np
 
 from outlane.arrays import MISSING, Codes, Flags, Floats, Ints, Singles
 from outlane.oneclass.basis import fit_projection
-from outlane.oneclass.cells import Points
+from outlane.oneclass.cells import Grain, Points
 from outlane.oneclass.completion import Completion, borrow_missing, fit_completion
 from outlane.oneclass.embedding import embed_rows, kernel_input
 from outlane.oneclass.projection import Projection
@@ -16,6 +16,7 @@ from outlane.oneclass.tables import open_tables
 # Training sees no z-score beyond this, which no honest one reaches in a sample of its size.
 _REACH = 100.0
 _COMPLETION_ROUNDS = 2
+# The variance of rounding, in squared steps. One step is then about seven deviations.
 _GRAIN = 1 / 50
 
 
@@ -37,8 +38,7 @@ class Rows(NamedTuple):
 
 class Embedding(NamedTuple):
     projection: Projection
-    grain: Floats
-    hidden_grain: float
+    grain: Grain
     completion: Completion | None = None
 
     def points(self, rows: Rows) -> Points:
@@ -52,7 +52,6 @@ class Embedding(NamedTuple):
             typical=np.ones(len(residuals), bool),
             hidden=max(projection.numbers - projection.rank, 0) + len(projection.sizes),
             grain=self.grain,
-            hidden_grain=self.hidden_grain,
         )
 
 
@@ -63,22 +62,24 @@ def fit_embedding(rows: Rows, sizes: Ints, rng: np.random.Generator) -> Embeddin
     incomplete = rows.lacking().any()
     filled = Rows(*borrow_missing(rows.numbers, z, rows.codes, rng)) if incomplete else rows
     projection = fit_projection(scaling, *filled, sizes, rng)
-    embedding = Embedding(projection, *_grain(projection, z))
+    embedding = Embedding(projection, _grain(projection, z))
     for round_ in range(_COMPLETION_ROUNDS if incomplete else 0):
         points = embedding.points(rows if round_ else filled)
         embedding = embedding._replace(completion=fit_completion(points, rng))
     return embedding
 
 
-def _grain(projection: Projection, z: Singles) -> tuple[Floats, float]:
+def _grain(projection: Projection, z: Singles) -> Grain:
     """Rounding noise, by each field's smallest step. An indicator's step is 1.
 
     Within a cell, a flag or a category does not vary at all. Without this, a rare value would
     seem hundreds of deviations away, and hide every anomaly in the other fields.
     """
     gaps = np.diff(np.sort(z, axis=0), axis=0)
-    steps = np.ones(len(projection.basis))
-    steps[: z.shape[1]] = np.nan_to_num(gaps.min(axis=0, where=gaps > 0, initial=np.inf), posinf=0)
-    variances, basis = _GRAIN * np.where(steps < _REACH, steps, 0) ** 2, projection.basis
+    smallest = gaps.min(axis=0, where=gaps > 0, initial=np.inf)
+    basis = projection.basis
+    variances = np.full(len(basis), _GRAIN)
+    variances[: len(smallest)] *= np.where(smallest < _REACH, smallest, 0) ** 2
+    # The share of each direction that the residual holds, kept above zero for the average.
     hidden = 1.001 - (basis**2).sum(axis=1)
-    return (basis.T * variances) @ basis, float(np.average(variances, weights=hidden))
+    return Grain((basis.T * variances) @ basis, float(np.average(variances, weights=hidden)))

@@ -8,8 +8,8 @@ import math
 import numpy as np
 
 from outlane.arrays import Codes, Floats, Ints, Singles
-from outlane.compiled import kernel
 from outlane.oneclass import lanes
+from outlane.oneclass.caching import scoring_kernel
 from outlane.oneclass.embedding import Work, embed, find_nearest, new_work
 from outlane.oneclass.lanes import LANES, Lanes, load, multiply, multiply_add, step, total
 from outlane.oneclass.tables import (
@@ -24,15 +24,17 @@ from outlane.oneclass.tables import (
 
 _LOCAL, _SUPPORT, _WIDE_SUPPORT, _DENSITY, _RARITY = range(len(PARTS))
 _PARTS = len(PARTS)
+# No trained model comes near this. It keeps the score finite whatever a model file holds.
+_HIGHEST = 1e30
 
 
-@kernel
+@scoring_kernel
 def score_row(memory: Memory, numbers: Floats, codes: Codes) -> float:
     tables = open_tables(memory)
     return _score(tables, numbers, codes, new_work(len(tables.fields)))
 
 
-@kernel
+@scoring_kernel
 def score_rows(
     memory: Memory, numbers: Floats, codes: Codes
 ) -> tuple[Floats, Ints, Floats, Floats]:
@@ -133,4 +135,5 @@ def _pool(model: Record, row: Record, level: int) -> float:
     mean = 0.0
     for part in range(_PARTS):
         mean += model.weights[part] * math.exp(row.z[part] - highest)
-    return highest + math.log(mean)
+    score = highest + math.log(mean)
+    return score if abs(score) < _HIGHEST else _HIGHEST

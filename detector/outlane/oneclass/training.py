@@ -91,7 +91,7 @@ def train(
 def _check(numbers: Floats, codes: Codes, contamination: float | None) -> None:
     if len(numbers) < FEWEST_ROWS:
         raise InputError(
-            f"Training needs at least {FEWEST_ROWS} normal rows, and got {len(numbers)}; supply more."
+            f"Training needs at least {FEWEST_ROWS} normal rows, not {len(numbers)}; supply more."
         )
     if Rows(numbers, codes).lacking().all():
         raise InputError(
