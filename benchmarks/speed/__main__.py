@@ -9,7 +9,7 @@ from pathlib import Path
 from threadpoolctl import threadpool_limits
 
 from benchmarks.speed import commands, daemons, growth, latency, python_calls
-from benchmarks.speed.cases import load_cases
+from benchmarks.speed.cases import USUAL, load_cases
 from benchmarks.speed.measure import HEADERS
 from benchmarks.tables import print_table
 from tests.support.broker import Broker
@@ -26,7 +26,7 @@ def main() -> None:
     options = parser.parse_args()
     folder, large, every = options.folder, options.rows, load_cases(options.folder)
     cases = {name: every[name] for name in options.case or every}
-    usual, narrow = every["38 numbers"], every["5 numbers"]
+    usual, narrow = every[USUAL], every["5 numbers"]
 
     with ExitStack() as stack:
         stack.enter_context(threadpool_limits(1))

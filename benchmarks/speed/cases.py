@@ -15,6 +15,7 @@ from outlane import Detector
 TRAINING_ROWS = 2500
 MOST_CELLS = 50_000_000
 KEYS = 1000
+USUAL = "38 numbers"  # the case that gets every variation
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +61,7 @@ def _cases(folder: Path) -> Iterator[Case]:
 
     server = pl.read_csv(folder / "streams" / "smd" / "machine-2-1-train.csv.gz")
     server = rng.permutation(server.drop("anomaly", strict=False).to_numpy())
-    yield Case("38 numbers", _frame(server))
+    yield Case(USUAL, _frame(server))
     yield Case(
         "38, a fifth missing", _frame(np.where(rng.random(server.shape) < 0.2, np.nan, server))
     )

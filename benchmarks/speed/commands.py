@@ -7,7 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
-from benchmarks.speed.cases import Case
+from benchmarks.speed.cases import USUAL, Case
 from benchmarks.speed.measure import OUTLANE, PEERS, REPEATS, compare, duration, run
 
 RATES = (0.001, 0.2)
@@ -17,15 +17,15 @@ def score_command(cases: dict[str, Case], large: int, scratch: Path) -> Iterator
     for case in cases.values():
         case.detector.save(scratch / "model")
         case.forest.save(scratch / "forest")
-        for count, rates in ((100, RATES[:1]), (large, RATES)):
+        for count, rates in ((100, RATES[:1]), (large, RATES if case.name == USUAL else RATES[:1])):
             rows = case.rows(count)
             rows.write_csv(scratch / "rows.csv")
             rows.write_parquet(scratch / "rows.parquet")
             p_values = case.detector.p_value(rows)
             for rate in rates:
-                for kind in ("csv", "parquet"):
-                    what = f"{case.name}, {len(rows):,} rows, {rate:.1%}"
-                    alerts = (p_values <= rate).nonzero()[0].tolist()
+                what = f"{case.name}, {len(rows):,} rows, {rate:.1%}"
+                alerts = (p_values <= rate).nonzero()[0].tolist()
+                for kind in ("csv", "parquet") if count == large else ("csv",):
                     yield _score(what, scratch / f"rows.{kind}", rate, alerts)
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.speed.cases import TRAINING_ROWS, Case
+from benchmarks.speed.cases import MOST_CELLS, TRAINING_ROWS, USUAL, Case
 from benchmarks.speed.measure import OUTLANE, PEERS, REPEATS, Process, Usage, ratio_row
 from benchmarks.speed.peers.trees import half_space_trees
 from tests.support.cluster import Cluster
@@ -93,12 +93,13 @@ def cpu_a_record(
     cluster: Cluster, cases: dict[str, Case], large: int, scratch: Path
 ) -> Iterator[list[str]]:
     for name, case in cases.items():
-        yield from _cpu(Bench(cluster, case, scratch), large, thorough=name == "38 numbers")
+        yield from _cpu(Bench(cluster, case, scratch), large, thorough=name == USUAL)
 
 
 def _cpu(bench: Bench, large: int, thorough: bool) -> Iterator[list[str]]:
     # The slow contenders get fewer records.
-    few, some, many = (Feed(bench.cluster, bench.case, n) for n in (FEW, large // 10, large))
+    large = min(large, MOST_CELLS // bench.case.normal.width)
+    few, some, many = (Feed(bench.cluster, bench.case, n) for n in (FEW, large // 20, large // 2))
 
     def cost(contender: Callable[[Feed], Usage], feed: Feed = many) -> list[float]:
         """Seconds of CPU a record, less those of starting and stopping."""

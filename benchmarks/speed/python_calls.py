@@ -100,7 +100,7 @@ def search_coding(folder: Path) -> Iterator[list[str]]:
         table = pl.read_csv(folder / "multiclass" / f"{name}.csv")
         X, y = table.drop("class").to_numpy().astype(float), table["class"].to_numpy().astype(str)
         ours = SearchCodedBayes().fit(X, y)
-        classes, length = ours.code_book_.shape
+        classes, length = ours.code_.shape
         theirs = OutputCodeClassifier(
             GaussianNB(), code_size=(length + 0.5) / classes, random_state=0
         )

@@ -77,7 +77,7 @@ def train_model(table: Table, recipe: Recipe, progress: Progress = silent) -> Tr
     batch, odd_cells = Reader(schema).read_leniently(table)
     if schema.time:
         rows = _time_order(batch, odd_cells)
-        batch, labels = batch.take(rows), labels._replace(index=labels.index[rows])
+        batch, labels = batch.take(rows), Labels(labels.classes, labels.index[rows])
     advice = list(advise(schema, batch, labels.faulty))
     if labels.classes and recipe.contamination != 0:
         labels, notes = _spread_labels(schema, batch, labels)
@@ -113,9 +113,16 @@ def _fit(
     faults = None
     if labels.classes:
         faulty = labels.faulty
-        known = features[faulty], batch.codes[faulty], labels.index[faulty], labels.classes
         faults = fit_faults(
-            *normal, trained, *known, seed, ordered=ordered, contamination=contamination
+            *normal,
+            trained,
+            fault_numbers=features[faulty],
+            fault_codes=batch.codes[faulty],
+            labels=labels.index[faulty],
+            classes=labels.classes,
+            seed=seed,
+            ordered=ordered,
+            contamination=contamination,
         )
     rows = np.delete(np.arange(len(scores.score)), trained.suspects)
     rows = rows[:: len(rows) // _EXPLAINER_ROWS + 1]
@@ -162,4 +169,4 @@ def _spread_labels(schema: Schema, batch: Batch, labels: Labels) -> tuple[Labels
         f"Unlabelled rows that are plainly more cases of a labelled fault were taken as such, "
         f"{taken:,} in all; label them normal if they are."
     )
-    return labels._replace(index=index), [note] if taken else []
+    return Labels(labels.classes, index), [note] if taken else []

@@ -34,7 +34,9 @@ def verdict_frame(parts: Iterable[Verdicts], like: Any, first: int = 0) -> Any:
             return _polars_frame(columns, part).to_arrow()
         case "numpy":
             arrays = [_array(column) for column in columns.values()]
-            return np.rec.fromarrays(arrays, names=list(columns))
+            return np.rec.fromarrays(
+                arrays, [(n, a.dtype) for n, a in zip(columns, arrays, strict=True)]
+            )
     lists = [c.tolist() if isinstance(c, np.ndarray) else c for c in columns.values()]
     return [dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True)]
 

@@ -63,15 +63,21 @@ class Cells:
         return [self.values[i] for i in self.index.tolist()]
 
 
-Column: TypeAlias = Floats | NDArray[np.datetime64] | Cells
+Column: TypeAlias = NDArray[Any] | Cells
 
 
 def column_of(rows: Sequence[Any], exact: bool = False) -> Column:
     """Python values as a column. With `exact`, large integers such as IDs keep every digit."""
-    if not exact and set(map(type, rows)) <= {float, int, type(None)}:
+    floats = None if exact else as_floats(rows)
+    return Cells.of(rows) if floats is None else floats
+
+
+def as_floats(values: Sequence[Any]) -> Floats | None:
+    """None unless each value is a plain number or None."""
+    if set(map(type, values)) <= {float, int, type(None)}:
         with suppress(OverflowError):
-            return np.array(rows, np.float64)
-    return Cells.of(rows)
+            return np.array(values, np.float64)
+    return None
 
 
 def as_cells(column: Column) -> Cells:

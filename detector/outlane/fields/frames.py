@@ -47,7 +47,7 @@ def as_frame(data: Any) -> Any:
 
 def slices(frame: Any, width: int) -> Iterator[tuple[int, Any]]:
     """Consecutive slices of the result of `as_frame`, each with its first row. At least one."""
-    step = max(SLICE_CELLS // max(width, 1), 4096)
+    step = max(SLICE_CELLS // max(width, 1), 1024)
     if len(frame) <= step:
         yield 0, frame
         return
@@ -142,7 +142,7 @@ def _add_polars(table: Table, frame: Any, wanted: Wanted) -> None:
     if numeric:
         block = frame if numeric == list(dtypes) else frame[numeric]
         table.names = tuple(names.pop(name) for name in numeric)
-        table.matrix = block.to_numpy(order="c").astype(np.float64, copy=False)
+        table.matrix = np.ascontiguousarray(block.to_numpy(), np.float64)  # quicker than order="c"
     for name, spelled in names.items():
         table.columns[spelled] = _polars_column(frame.get_column(name))
     return None

@@ -1,8 +1,8 @@
 """Which rows a label marks as faults."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +21,8 @@ NORMAL, UNLABELLED = -1, -2
 USUAL_NORMALS = ("normal", "0", "false")
 
 
-class Labels(NamedTuple):
+@dataclass(frozen=True)
+class Labels:
     classes: tuple[str, ...]  # the faults, by name
     index: Ints  # for each row, a class, NORMAL or UNLABELLED
 

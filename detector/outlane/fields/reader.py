@@ -107,13 +107,13 @@ class Reader:
 
     def _read(self, table: Table) -> tuple[Batch, list[Reject]]:
         """Every row of the table, and its faults, with rows in place of positions."""
-        faults = self._lacking(table)
+        faults: list[Reject] = []
         numbers = self._numbers(table, faults)
         spellings = [as_cells(table.column(field.name)) for field in self.schema.categories]
         codes = np.empty((len(table), len(spellings)), np.int32)
         for j, field in enumerate(self.schema.categories):
             codes[:, j] = spellings[j].array(field.code, np.int32)
-        return Batch(
+        batch = Batch(
             table.source,
             table.positions,
             numbers,
@@ -123,18 +123,17 @@ class Reader:
             spellings=spellings,
             included={name: table.column(name) for name in self.include},
             skipped=table.skipped,
-        ), faults
+        )
+        return batch, self._lacking(table, batch) + faults if table.held else faults
 
-    def _lacking(self, table: Table) -> list[Reject]:
-        if not table.held:
-            return []
-        faults, required = [], set(self.required)
-        for row, position in enumerate(table.positions.tolist()):
-            held = table.held.get(position, required)
+    def _lacking(self, table: Table, batch: Batch) -> list[Reject]:
+        faults, half = [], len(self.required) / 2
+        for row in (batch.missing().sum(axis=1) > half).nonzero()[0].tolist():
+            held = table.held.get(int(table.positions[row]), self.required)
             # A null in place of an object stands for all of its fields.
-            absent = [name for name in required.difference(held) if name.split(".")[0] not in held]
-            if 2 * len(absent) > len(required):
-                detail = f"it lacks most of the model's fields: {listing(sorted(absent), 5)}"
+            absent = [n for n in self.required if n not in held and n.split(".")[0] not in held]
+            if len(absent) > half:
+                detail = f"it lacks most of the model's fields: {listing(absent, 5)}"
                 faults.append(Reject(row, Reason.LACKS_FIELDS, detail))
         return faults
 

@@ -1,12 +1,13 @@
 """Tables from records that are Python mappings, however they were decoded."""
 
 from collections.abc import Iterable, Mapping
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from outlane.errors import InputError
-from outlane.fields.columns import column_of
+from outlane.fields.columns import as_floats, column_of
 from outlane.fields.source import Reason, Reject, Source
 from outlane.fields.table import Kind, Table, Wanted
 from outlane.fields.values import printable, show
@@ -38,13 +39,20 @@ def table_from_records(
             rejects.append(Reject(position, Reason.TOO_DEEP, detail))
 
     table = Table(source, np.array(kept, np.int64), rejects=rejects)
-    kinds = dict.fromkeys(_all_names(flats), Kind.NUMBER) if wanted is None else wanted
-    for name, kind in kinds.items():
-        values = [flat.get(name) for flat in flats]
-        exact = kind is Kind.TEXT or (wanted is None and any(map(_is_long, values)))
-        table.columns[printable(name)] = column_of(values, exact)
-    if wanted is not None:
-        table.held = dict(zip(kept, flats, strict=True))
+    if wanted is None:
+        for name in _all_names(flats):
+            values = [flat.get(name) for flat in flats]
+            table.columns[printable(name)] = column_of(values, exact=any(map(_is_long, values)))
+        return table
+    table.held = dict(zip(kept, flats, strict=True))
+    numbers = tuple(name for name, kind in wanted.items() if kind is Kind.NUMBER)
+    cells = list(chain.from_iterable(map(flat.get, numbers) for flat in flats))
+    if (matrix := as_floats(cells)) is not None:
+        table.names, table.matrix = numbers, matrix.reshape(len(flats), len(numbers))
+    for name in wanted.keys() - table.names:
+        table.columns[name] = column_of(
+            [flat.get(name) for flat in flats], wanted[name] is Kind.TEXT
+        )
     return table
 
 

@@ -25,6 +25,7 @@ class RowReader:
         # Given one name, itemgetter would not return a tuple.
         self._get = itemgetter(*names) if names[1:] else lambda record: [record[n] for n in names]
         self._pack = struct.Struct(f"{len(names)}d").pack_into
+        self._buffer = self.numbers.data
         self._categories = list(enumerate(schema.categories))
 
     def __reduce__(self) -> tuple[type["RowReader"], tuple[Schema]]:
@@ -32,7 +33,7 @@ class RowReader:
 
     def read(self, record: Mapping[Any, Any]) -> None:
         try:
-            self._pack(self.numbers, 0, *self._get(record))
+            self._pack(self._buffer, 0, *self._get(record))
             for j, field in self._categories:
                 self.codes[j] = field.exact_codes[record[field.name]]
         except (KeyError, TypeError, OverflowError, struct.error):
