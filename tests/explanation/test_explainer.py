@@ -6,6 +6,7 @@ from outlane.arrays import MISSING, UNSEEN
 from outlane.explanation.explainer import Explainer
 from outlane.explanation.fitting import fit_explainer
 from outlane.stored import pack, unpack
+from tests.support.hosts import disturbed, keyed, traffic
 
 
 def related(rows, fields, seed=0):
@@ -180,6 +181,13 @@ def test_a_spike_is_expected_back_at_its_own_recent_level(level):
     reasons = explainer.explain(record, no_codes(record), np.array([0, 0]))
     assert reasons.field.tolist() == [[0, -1, -1]]
     assert reasons.expected[0, 0] == pytest.approx(level, abs=3)
+
+
+def test_a_detector_with_keys_expects_a_host_at_its_own_level():
+    frame = disturbed(traffic(1001, seed=1), 1000, 1001, by=40, field="load")
+    cause, *_ = keyed().decide(frame.to_dicts())[1000]["because"]
+    assert cause["field"] == "load"
+    assert cause["expected"] == pytest.approx(cause["value"] - 40, abs=4)
 
 
 def test_two_thousand_fields_make_a_small_model():

@@ -33,9 +33,9 @@ def evaluate(
     Parameters
     ----------
     model
-        A file from `outlane train`.
+        The model to try out, from `outlane train`.
     data
-        CSV, TSV, JSON Lines or Parquet (gzip and globs too), - or kafka://HOST:PORT/TOPIC.
+        Past records: files, a glob, - or kafka://HOST:PORT/TOPIC, as for `outlane score`.
     label
         The column that says what each record really was.
     normal

@@ -115,12 +115,9 @@ class Evaluation:
 
     def volumes(self, accuracy: Accuracy | None) -> list[Volume]:
         rates, alerts = self.thresholds.listed, self.thresholds.alerts(self._p_values)
-        faulty, normal = (
-            [ratio(count, tally.sum()) for count in self.thresholds.alerts(tally)]
-            for tally in (
-                (accuracy.faulty, accuracy.normal) if accuracy else [0 * self._p_values] * 2
-            )
-        )
+        faulty = normal = [np.nan] * len(rates)
+        if accuracy:
+            faulty, normal = map(self.thresholds.shares, (accuracy.faulty, accuracy.normal))
         return list(map(Volume, rates, alerts, map(self.pace, alerts), faulty, normal))
 
     def drivers(self, count: int) -> list[Driver]:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from outlane.arrays import Floats, Ints
+from outlane_connectors.report.wording import ratio
 
 ROUND_RATES = (0.05, 0.01, 0.001, 0.0001, 0.00001)
 
@@ -25,3 +26,7 @@ class Thresholds:
     def alerts(self, tally: Ints) -> list[int]:
         """The alerts at each listed rate."""
         return np.cumsum(tally)[np.searchsorted(self.rates, self.listed)].tolist()
+
+    def shares(self, tally: Ints) -> list[float]:
+        """The share of the tallied records that alert at each listed rate."""
+        return [ratio(count, tally.sum()) for count in self.alerts(tally)]

@@ -84,11 +84,10 @@ class Explainer(Stored, frozen=True):
         expected = np.zeros_like(offsets)
         rows, ranks = np.nonzero((column >= 0) & (column < columns))
         j, g = column[rows, ranks], group[rows]
-        numbers = units.centre[j] + units.scale[j] * (
-            self.groups.means[j, g] + offsets[rows, ranks]
-        )
-        numbers = np.where(units.whole[j], np.rint(numbers), numbers)
-        expected[rows, ranks] = numbers.clip(self.lowest[j, g], self.highest[j, g]) + 0.0
+        standard = self.groups.means[j, g] + offsets[rows, ranks]
+        numbers = units.centre[j] + units.scale[j] * standard
+        numbers = np.where(units.whole[j], np.rint(numbers) + 0.0, numbers)  # Never -0.
+        expected[rows, ranks] = numbers.clip(self.lowest[j, g], self.highest[j, g])
         rows, ranks = np.nonzero(column >= columns)
         expected[rows, ranks] = self.groups.usual[group[rows], column[rows, ranks] - columns]
         return expected

@@ -45,8 +45,10 @@ def fit_relations(values: Floats, groups: Groups, members: list[Ints]) -> Relati
     pooled_rows = _POOLED_ROWS * width
     pooled = _scatter(every, blocks) / len(every)
     covariances = (scatters + pooled_rows * pooled) / (counts + pooled_rows)
-    # Few rows for their columns leave chance correlations, which a larger diagonal tempers.
     diagonal = np.eye(width)
+    # A flag that one group happened never to raise must not outweigh a value that is truly wrong.
+    covariances += diagonal * np.maximum(pooled / 2 - covariances, 0)
+    # Few rows for their columns leave chance correlations, which a larger diagonal tempers.
     covariances += diagonal * (covariances * width / len(every) + NARROWEST**2)
     return Relations(blocks, np.linalg.inv(covariances).astype(np.float32))
 

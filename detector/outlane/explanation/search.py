@@ -29,7 +29,6 @@ _ORDINARY_SQUARE, _NOTABLE_SQUARE = _DEGREES * np.expm1(
 _TINY = 1e-9
 _DONE = -2
 
-
 # A record's state is one array, (planes, blocks, width), since few arguments compile quickly.
 _FIELD = 0  # of each place; or MISSING, or _DONE
 _OFFSET = 1  # δ
