@@ -1,4 +1,7 @@
+import os
 import re
+import subprocess
+import sys
 
 import pandas as pd
 import pytest
@@ -88,6 +91,17 @@ def test_mistakes_are_named(evaluate, options, complaint):
 def test_the_report_never_overwrites_an_input(evaluate, tmp_path):
     assert evaluate("--report", tmp_path / "new.csv").code == 2
     assert len(pd.read_csv(tmp_path / "new.csv")) == len(RECORDS)
+
+
+def test_the_report_is_written_though_nobody_reads_the_summary(servers_model, tmp_path):
+    reader, writer = os.pipe()
+    os.close(reader)
+    program = "from outlane_connectors.cli import main; main()"
+    arguments = "evaluate", servers_model, "-", "--report", tmp_path / "report.html"
+    records = pd.DataFrame(RECORDS).to_csv(index=False).encode()
+    subprocess.run([sys.executable, "-uc", program, *arguments], input=records, stdout=writer)
+    os.close(writer)
+    assert "<h1>Standard input</h1>" in (tmp_path / "report.html").read_text("utf-8")
 
 
 def test_data_cannot_drive_the_terminal(evaluate):

@@ -70,9 +70,10 @@ def evaluate(
     if replay.intake.rejected:
         notes.append(f"Records that could not be read: {replay.intake.rejected:,}.")
     accuracy = evaluation.truth.accuracy() if evaluation.truth else None
+    if report:  # First, since whatever reads the summary may close the pipe early.
+        title = "Standard input" if data == "-" else Path(data).name
+        _write(report, render(evaluation, accuracy, title, notes))
     print(plain("\n".join([*notes, *summarise(evaluation, accuracy)])))
-    if report:
-        _write(report, render(evaluation, accuracy, Path(data).name, notes))
     replay.finish()
 
 
