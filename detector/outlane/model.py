@@ -72,10 +72,9 @@ class Model(Stored, frozen=True, kw_only=True):
 
     def weigh(self, features: Floats, codes: Codes, scores: Scores) -> Evidence:
         """The p-value, and then what the labelled faults add."""
-        p_value = self.calibration.p_value(scores.score)
         if self.faults:
-            return self.faults.weigh(features, codes, p_value)
-        return Evidence(scores.score, p_value)
+            return self.faults.weigh(features, codes, scores.score, self.calibration)
+        return Evidence(scores.score, self.calibration.p_value(scores.score))
 
     def explain(self, features: Floats, codes: Codes) -> Reasons:
         features = self.context.with_averages(features) if self.context else features

@@ -10,7 +10,7 @@ from outlane.bayes.evidence import EPSILON, Evidence
 from outlane.bayes.forest import Forest, fit_forest
 from outlane.bayes.labelled import Labelled
 from outlane.bayes.naming import Naming, fit_naming
-from outlane.bayes.sharing import Sharing, fit_sharing
+from outlane.bayes.sharing import RowScorer, Sharing, fit_sharing
 from outlane.calibration import Calibration
 from outlane.errors import InputError
 from outlane.oneclass.scaling import fit_scaling
@@ -56,14 +56,20 @@ class Faults(Stored, frozen=True):
     def calibration(self) -> Calibration:
         return self.sharing.calibration
 
-    def weigh(self, numbers: Floats, codes: Codes, p_value: Floats) -> Evidence:
-        """Add the labels' evidence to the one-class `p_value`."""
-        score = self.sharing.score(self.forest.log_odds(numbers, codes), p_value)
+    def weigh(
+        self, numbers: Floats, codes: Codes, scores: Floats, one_class: Calibration
+    ) -> Evidence:
+        """Add the labels' evidence to the one-class scores."""
+        score = self.sharing.score(self.forest.log_odds(numbers, codes), scores, one_class)
         return Evidence(
             score,
             self.calibration.p_value(score),
             lambda rows: _log_names(self.naming, numbers, codes, rows) - np.log(self.mix),
         )
+
+    def row_scorer(self, one_class: Calibration) -> RowScorer:
+        """The score of `weigh` to the bit, with the least overhead. It trusts the row's width."""
+        return self.sharing.row_scorer(self.forest, one_class)
 
 
 def fit_faults(
@@ -98,15 +104,16 @@ def fit_faults(
         taught = faults.take(fault_folds != fold) if len(fault_folds) >= _FOLDS else faults
         forests.append(fit_forest(usual.take(folds[trusted] != fold), taught, scaling, rng))
 
-    held_p = trained.calibration.p_value(trained.held_out_scores.score)
+    one_class, held_scores = trained.calibration, trained.held_out_scores.score
     held_odds = _out_of_fold(forests, held, folds[trained.held_out])
-    sharing = fit_sharing(held_odds, held_p, contamination)
-    fault_p = trained.calibration.p_value(trained.scorer.score(faults.numbers, faults.codes).score)
-    fault_scores = sharing.score(_out_of_fold(forests, faults, fault_folds), fault_p)
-    epsilon = _epsilon(fault_scores, sharing.calibration)
+    sharing = fit_sharing(held_odds, one_class.p_value(held_scores), contamination)
+    fault_odds = _out_of_fold(forests, faults, fault_folds)
+    fault_scores = trained.scorer.score(faults.numbers, faults.codes).score
+    epsilon = _epsilon(sharing.score(fault_odds, fault_scores, one_class), sharing.calibration)
 
     naming = fit_naming(named, usual, scaling, rng) if names else None
-    picks = _row_of_each_band(sharing.calibration.p_value(sharing.score(held_odds, held_p)))
+    held_p = sharing.calibration.p_value(sharing.score(held_odds, held_scores, one_class))
+    picks = _row_of_each_band(held_p)
     band_names = np.exp(_log_names(naming, held.numbers, held.codes, picks))
     mix = _mix(named, band_names, epsilon)
     forest = fit_forest(usual, faults, scaling, rng)

@@ -1,9 +1,10 @@
 """A small forest that tells labelled faults from normal rows."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from outlane.arrays import MISSING, Codes, Floats, Ints, check_shapes
 from outlane.bayes.labelled import Labelled
@@ -11,6 +12,9 @@ from outlane.compiled import kernel
 from outlane.oneclass.distances import table_starts
 from outlane.oneclass.scaling import Scaling
 from outlane.stored import Stored
+
+# Each node's two children and its field. Unsigned indices spare the kernel a test for negatives.
+Links: TypeAlias = NDArray[np.uint32]
 
 # Scoring a row takes their product in steps. Twice the trees add 0.2 points of AUROC.
 _TREES, _DEPTH = 32, 10
@@ -59,15 +63,17 @@ class Forest(Stored, frozen=True):
     def log_odds(self, numbers: Floats, codes: Codes) -> Floats:
         if (numbers.shape[1], codes.shape[1]) != (len(self.centre), len(self.sizes)):
             raise ValueError("the rows do not have this forest's fields")
-        vote = _mean_votes(numbers, codes, *self._arrays)
-        return np.log((vote + _DOUBT) / (1 - vote + _DOUBT))
+        return forest_log_odds(numbers, codes, *self.packed)
 
     @cached_property
-    def _arrays(self) -> tuple[Any, ...]:
-        # Unsigned indices spare the kernel a test for negative ones.
-        indices = (a.astype(np.uint32).ravel() for a in (self.roots, self.fields, self.children))
-        inputs = self.centre, table_starts(self.sizes), self.leanings
-        return *inputs, *indices, self.thresholds, self.votes
+    def packed(self) -> tuple[Floats, Ints, Links, Floats]:
+        """The arguments of `forest_log_odds`. They are few, since each adds to a call's cost."""
+        return (
+            np.append(self.centre, self.leanings),
+            np.append(table_starts(self.sizes) + len(self.centre), self.roots),
+            np.column_stack([self.children, self.fields]).astype(np.uint32).ravel(),
+            np.array([self.thresholds, self.votes]),
+        )
 
 
 def fit_forest(
@@ -120,33 +126,29 @@ def _nodes(tree: Any, root: int, scaling: Scaling) -> tuple[Ints, Floats, Ints, 
 
 
 @kernel
-def _mean_votes(
-    numbers: Floats,
-    codes: Codes,
-    centre: Floats,
-    starts: Ints,
-    leanings: Floats,
-    roots: Ints,
-    fields: Ints,
-    children: Ints,
-    thresholds: Floats,
-    votes: Floats,
+def forest_log_odds(
+    numbers: Floats, codes: Codes, fills: Floats, starts: Ints, links: Links, values: Floats
 ) -> Floats:
-    means = np.zeros(len(numbers))
-    row, at = np.empty(len(centre) + len(starts)), np.empty_like(roots)
+    width, categories = numbers.shape[1], codes.shape[1]
+    roots, thresholds, votes = starts[categories:], values[0], values[1]
+    log_odds = np.empty(len(numbers))
+    row, at = np.empty(width + categories), np.empty(len(roots), np.uint32)
     for i in range(len(numbers)):
-        for j in range(len(centre)):
-            row[j] = numbers[i, j] if numbers[i, j] == numbers[i, j] else centre[j]
-        for j in range(len(starts)):
-            row[len(centre) + j] = leanings[starts[j] + codes[i, j]]
+        for j in range(width):
+            row[j] = numbers[i, j] if numbers[i, j] == numbers[i, j] else fills[j]
+        for j in range(categories):
+            row[width + j] = fills[starts[j] + codes[i, j]]
         # All trees step down together, with no branch, so the processor overlaps their loads.
         for tree in range(len(at)):
             at[tree] = roots[tree]
         for _ in range(_DEPTH):
             for tree in range(len(at)):
                 node = at[tree]
-                right = row[fields[node]] > thresholds[node]
-                at[tree] = children[np.uint64(2 * node + right)]
+                right = row[links[np.uint64(3 * node + 2)]] > thresholds[node]
+                at[tree] = links[np.uint64(3 * node + right)]
+        total = 0.0
         for node in at:
-            means[i] += votes[node] / len(at)
-    return means
+            total += votes[node]
+        vote = total / len(at)
+        log_odds[i] = np.log((vote + _DOUBT) / (1 - vote + _DOUBT))
+    return log_odds

@@ -1,11 +1,21 @@
 """How the search for labelled faults and the search for unknown ones share a false-alarm rate."""
 
+from collections.abc import Callable
+from functools import partial
+from typing import TypeAlias
+
 import numpy as np
 from msgspec.structs import replace
+from numba.extending import register_jitable
 
-from outlane.arrays import Floats
+from outlane.arrays import Codes, Floats, Ints
+from outlane.bayes.forest import Forest, Links, forest_log_odds
 from outlane.calibration import Calibration, calibrate
+from outlane.compiled import kernel
 from outlane.stored import Stored
+
+# From one row's numbers, codes and one-class score to its score.
+RowScorer: TypeAlias = Callable[[Floats, Codes, float], float]
 
 # How much the one-class surprise, −log p, counts beside the forest's log-odds. It levels off
 # at this p-value, or the few false alarms of the first search would all go to mere outliers.
@@ -28,9 +38,12 @@ class Sharing(Stored, frozen=True):
     known: Calibration  # of the search for labelled faults
     calibration: Calibration  # of the score
 
-    def score(self, log_odds: Floats, p_value: Floats) -> Floats:
-        known_p = self.known.p_value(_lean(log_odds, p_value))
-        return -np.log(np.minimum(known_p, _known_rate(p_value)))
+    def score(self, log_odds: Floats, scores: Floats, one_class: Calibration) -> Floats:
+        """From the forest's log-odds and the one-class scores."""
+        return _share(log_odds, scores, _curve(one_class), _curve(self.known))
+
+    def row_scorer(self, forest: Forest, one_class: Calibration) -> RowScorer:
+        return partial(_share_row, *forest.packed, _curve(one_class), _curve(self.known))
 
 
 def fit_sharing(log_odds: Floats, p_value: Floats, contamination: float | None) -> Sharing:
@@ -51,10 +64,55 @@ def fit_sharing(log_odds: Floats, p_value: Floats, contamination: float | None) 
     return Sharing(known, replace(known, knots=-np.log(known_rates), log_p=log_p))
 
 
+def _curve(calibration: Calibration) -> Floats:
+    return np.array([calibration.knots, calibration.log_p])
+
+
+@register_jitable  # type: ignore[untyped-decorator]
 def _lean(log_odds: Floats, p_value: Floats) -> Floats:
     return log_odds - _SURPRISE_WEIGHT * np.log(p_value + _SURPRISING_ENOUGH)
 
 
+@register_jitable  # type: ignore[untyped-decorator]
 def _known_rate(unknown_rate: Floats) -> Floats:
     """The rate that the search for labelled faults gets beside the other's."""
     return unknown_rate / _UNKNOWN_ODDS * (1 + np.square(np.square(unknown_rate / _UNKNOWN_RATE)))
+
+
+@kernel
+def _log_p(curve: Floats, score: float) -> float:
+    """`np.interp` for one score."""
+    knots, log_p = curve[0], curve[1]
+    low, high = 0, len(knots) - 1
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (middle, high) if knots[middle] <= score else (low, middle)
+    share = min(max((score - knots[low]) / (knots[high] - knots[low]), 0.0), 1.0)
+    return log_p[low] + share * (log_p[high] - log_p[low])
+
+
+@kernel
+def _share(log_odds: Floats, scores: Floats, one_class: Floats, known: Floats) -> Floats:
+    shared = np.empty(len(scores))
+    for i in range(len(scores)):
+        p_value = np.exp(_log_p(one_class, scores[i]))
+        shared[i] = -min(_log_p(known, _lean(log_odds[i], p_value)), np.log(_known_rate(p_value)))
+    return shared
+
+
+@kernel
+def _share_row(
+    fills: Floats,
+    starts: Ints,
+    links: Links,
+    values: Floats,
+    one_class: Floats,
+    known: Floats,
+    numbers: Floats,
+    codes: Codes,
+    score: float,
+) -> float:
+    """The two kernels of a batch, in one call."""
+    row = numbers.reshape(1, len(numbers)), codes.reshape(1, len(codes))
+    log_odds = forest_log_odds(*row, fills, starts, links, values)
+    return _share(log_odds, np.full(1, score), one_class, known)[0]
