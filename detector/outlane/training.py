@@ -29,6 +29,7 @@ from outlane.stream.context import fit_context
 from outlane.stream.fitting import fit_baseline
 
 _EXPLAINER_ROWS = 100_000
+_WANDERING = 0.5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,6 +84,10 @@ def train_model(table: Table, recipe: Recipe, progress: Progress = silent) -> Tr
         labels, notes = _spread_labels(schema, batch, labels)
         advice += notes
     model, suspects = _fit(schema, batch, labels, recipe, progress)
+    if model.baseline.wander > _WANDERING and not model.context:
+        advice.append(
+            "Neighbouring rows are alike; if they come in time order, give --time COL or --ordered."
+        )
     return Training(model, suspects, odd_cells, advice)
 
 

@@ -62,6 +62,14 @@ def test_labels_become_classes_and_giveaways_are_named(train, tmp_path):
     assert Detector.load(tmp_path / "m").decide([USUAL | {"latency_ms": 300}])[0]["class"] == "slow"
 
 
+def test_a_time_series_is_recognised(train):
+    walk = pd.DataFrame(
+        np.random.default_rng(0).normal(size=(2000, 3)).cumsum(axis=0), columns=list("abc")
+    )
+    assert "--ordered" in train(walk).out
+    assert "--ordered" not in train(walk.sample(frac=1, random_state=0)).out
+
+
 def test_the_model_remembers_where(train, tmp_path):
     frame = pd.concat([servers().assign(kind="http"), pd.DataFrame([{"kind": "login"}] * 5)])
     assert "Skipped 5 records by --where" in train(frame, "--where", "kind=http").err

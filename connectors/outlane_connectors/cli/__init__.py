@@ -11,7 +11,7 @@ from cyclopts import App, CycloptsError, Parameter
 
 from outlane.errors import InputError, OutlaneError
 from outlane_connectors.cli.config import config_file, variables
-from outlane_connectors.cli.terminal import say
+from outlane_connectors.terminal import say
 
 COMMANDS = {
     "demo": "Watch Outlane work on real data, with no Kafka installed.",

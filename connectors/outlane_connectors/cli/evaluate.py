@@ -14,7 +14,7 @@ from outlane_connectors.cli.options import (
     InputOptions,
     StreamGroup,
 )
-from outlane_connectors.cli.terminal import plain, progress_bar, say
+from outlane_connectors.terminal import plain, progress_bar, say
 
 
 def evaluate(

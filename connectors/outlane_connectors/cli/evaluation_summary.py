@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from outlane_connectors.cli.layout import table
-from outlane_connectors.cli.terminal import count
+from outlane_connectors.layout import table
 from outlane_connectors.report.evaluation import Evaluation
 from outlane_connectors.report.truth import Accuracy
 from outlane_connectors.report.wording import cause, duration, number, percent, rate
+from outlane_connectors.terminal import count
 
 _MOST_LISTED = 5
 

@@ -10,10 +10,10 @@ from outlane.fields.source import Source
 from outlane.fields.table import Table
 from outlane.progress import Progress
 from outlane_connectors.cli.options import HistoryOptions, InputOptions
-from outlane_connectors.cli.terminal import count, say
 from outlane_connectors.formats.files import read_tables
 from outlane_connectors.formats.messages import Decoder
 from outlane_connectors.kafka.history import SCHEME, read_history, split_url
+from outlane_connectors.terminal import count, say
 
 _MOST_COMPLAINTS = 100
 

@@ -1,6 +1,6 @@
 """`outlane inspect`."""
 
-from outlane_connectors.cli.terminal import plain
+from outlane_connectors.terminal import plain
 
 
 def inspect(model: str) -> None:

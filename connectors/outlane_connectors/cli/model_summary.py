@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from outlane.bayes.policy import Policy
 from outlane.model import Model
 from outlane.oneclass.ensemble import Ensemble
-from outlane_connectors.cli.layout import table
-from outlane_connectors.cli.terminal import count
+from outlane_connectors.layout import table
 from outlane_connectors.rates import describe_rate
 from outlane_connectors.report.description import describe_clusters, describe_fields
 from outlane_connectors.report.wording import number, percent
+from outlane_connectors.terminal import count
 
 
 def summarise(model: Model) -> Iterator[str]:

@@ -13,7 +13,7 @@ from outlane.stream.stream import Stream
 from outlane.verdicts import Verdicts
 from outlane_connectors.cli.inputs import Intake, tables
 from outlane_connectors.cli.options import DecisionOptions, InputOptions
-from outlane_connectors.cli.terminal import count, say
+from outlane_connectors.terminal import count, say
 
 
 class Replay:

@@ -23,10 +23,10 @@ from outlane_connectors.cli.options import (
     Several,
     StreamGroup,
 )
-from outlane_connectors.cli.terminal import plain
 from outlane_connectors.daemon.settings import DaemonSettings
 from outlane_connectors.formats.settings import FormatSettings
 from outlane_connectors.kafka.settings import KafkaSettings
+from outlane_connectors.terminal import plain
 
 
 def run(

@@ -16,7 +16,7 @@ from outlane_connectors.cli.options import (
     InputOptions,
     Several,
 )
-from outlane_connectors.cli.terminal import count, progress_bar, say
+from outlane_connectors.terminal import count, progress_bar, say
 
 _LINES_A_WRITE = 5000
 

@@ -15,7 +15,7 @@ from outlane_connectors.cli.options import (
     InputOptions,
     Several,
 )
-from outlane_connectors.cli.terminal import plain, progress_bar
+from outlane_connectors.terminal import plain, progress_bar
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,8 +7,8 @@ from outlane.fields.sample import Sample
 from outlane.fields.schema import Schema
 from outlane.training import Training
 from outlane_connectors.cli.inputs import Intake
-from outlane_connectors.cli.terminal import count
 from outlane_connectors.rates import describe_rate
+from outlane_connectors.terminal import count
 
 _MOST_LISTED = 20
 

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from outlane import Detector
 from outlane.verdicts import Alert, Cause
-from outlane_connectors.cli.layout import table
-from outlane_connectors.cli.terminal import count, progress_bar
 from outlane_connectors.demo.pipeline import MOST_AT_ONCE, Pipeline, open_pipeline
 from outlane_connectors.demo.shuttle import Split, load_shuttle
+from outlane_connectors.layout import table
+from outlane_connectors.terminal import count, progress_bar
 
 # The first records go slowly enough for their alerts to be read.
 _SLOW_RECORDS, _SLOW_STEP, _SLOW_PAUSE = 200, 5, 0.075
