@@ -62,7 +62,6 @@ class Verdicts:
     evidence: Evidence
     action: Ints  # index into policy.actions; 0 is `ignore`
     model: Model
-    model_id: str  # of the model as trained, whatever a stream has learned since
     policy: Policy
     incidents: list[Any] = field(default_factory=list)
 
@@ -108,7 +107,7 @@ class Verdicts:
         columns = {
             "time": nothing if batch.times is None else format_times(batch.times[rows]),
             "key": nothing if batch.keys is None else batch.keys[rows].tolist(),
-            "model": [self.model_id] * len(rows),
+            "model": [self.model.id] * len(rows),
             "score": self.score[rows],
             "p_value": self.p_value[rows],
             "cluster": self.cluster[rows],

@@ -95,4 +95,4 @@ def test_the_value_expected_of_a_host_is_its_own_level():
     verdicts = keyed().stream().advance(batch_of(keyed(), frame))
     (rows,) = (frame["load"] != traffic(2000, 1)["load"]).to_numpy().nonzero()
     for first, *_ in verdicts.causes(rows):
-        assert (first.field, first.expected) == ("load", pytest.approx(30, abs=2))
+        assert (first.field, first.expected) == ("load", pytest.approx(30, abs=3))

@@ -33,3 +33,12 @@ def test_it_gives_the_scores_of_a_stream_to_the_bit(make, adapt):
             judge = pickle.loads(pickle.dumps(judge))
     expected = detector.stream(**settings).scores(batch_of(detector, frame)).score
     np.testing.assert_array_equal(scores, expected)
+
+
+def test_it_makes_room_for_many_keys_and_reads_times_in_any_unit():
+    frame = traffic(5000, 1, hosts=3000).with_columns(pl.col("ts").shuffle(0) * 1000)
+    judge, scores = OneByOne(keyed().model, StreamSettings()), []
+    for record in frame.to_dicts():
+        scores.append(judge.score(record))
+        judge.learn(record)
+    np.testing.assert_array_equal(scores, keyed().anomaly_score(frame))

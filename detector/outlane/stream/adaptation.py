@@ -123,7 +123,7 @@ class Adaptation:
     def _carry(self, transport: Transport, given: View) -> View:
         features, codes = transport.carry(given.features, given.codes)
         scores = self._model.score(features, codes)
-        return View(features, codes, scores._replace(score=scores.score - transport.relief))
+        return View(features, codes, scores._replace(score=transport.relieve(scores.score)))
 
     def _is_due(self, severity: float, needed: bool) -> bool:
         """Count a block. Its severity is 0 unless it has departed."""

@@ -1,5 +1,7 @@
 """What normal records look like as a stream, beyond what the scorer knows of them."""
 
+from typing import TypeVar
+
 import numpy as np
 
 from outlane.arrays import UNSEEN, Codes, Flags, Floats, Ints, Singles, check_shapes
@@ -7,6 +9,8 @@ from outlane.compiled import kernel
 from outlane.oneclass.scaling import Scaling
 from outlane.stored import Stored
 from outlane.stream.echo import Echo
+
+Score = TypeVar("Score", float, Floats)
 
 
 class ColdScale(Stored, frozen=True):
@@ -23,12 +27,11 @@ class ColdScale(Stored, frozen=True):
         (rows,) = is_cold(features).nonzero()
         if len(rows):
             scores = scores.copy()
-            scores[rows] += np.interp(scores[rows], self.knots, self.shifts)
+            scores[rows] = self.level(scores[rows])
         return scores
 
-    def apply_one(self, score: float, features: Floats) -> float:
-        cold = is_cold(features[None])[0]
-        return score + float(np.interp(score, self.knots, self.shifts)) if cold else score
+    def level(self, scores: Score) -> Score:
+        return scores + np.interp(scores, self.knots, self.shifts)
 
 
 class Baseline(Stored, frozen=True, kw_only=True):

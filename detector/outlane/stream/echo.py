@@ -1,5 +1,7 @@
 """A key's recent scores lift its next one, so that a slight but steady departure adds up."""
 
+import numpy as np
+
 from outlane.arrays import Flags, Floats, Ints
 from outlane.compiled import kernel
 from outlane.stored import Stored
@@ -35,12 +37,17 @@ def _apply(
     median: float,
     unit: float,
 ) -> Floats:
-    lifted = scores.copy()
-    for i, slot in enumerate(slots):
-        if new[i]:
-            echoes[slot] = 0
-        excess = scores[i] - median
-        lifted[i] += min(echoes[slot], max(excess, 0) + unit / 4)
-        if joins[i] and excess < echoes[slot] + 2 * unit:
-            echoes[slot] += _WEIGHT * (max(-unit, min(excess, 3 * unit)) - echoes[slot])
+    lifted = np.empty(len(scores))
+    for i, score in enumerate(scores):
+        lifted[i] = lift(score, slots[i], new[i], joins[i], echoes, median, unit)
     return lifted
+
+
+@kernel
+def lift(
+    score: float, slot: int, new: bool, joins: bool, echoes: Floats, median: float, unit: float
+) -> float:
+    echo, excess = 0.0 if new else echoes[slot], score - median
+    step = max(-unit, min(excess, 3 * unit)) - echo
+    echoes[slot] = echo + _WEIGHT * step if joins and excess < echo + 2 * unit else echo
+    return score + min(echo, max(excess, 0) + unit / 4)

@@ -42,7 +42,7 @@ class History:
     """For each slot and field: the average, its age, and how many wild values came in a row."""
 
     def __init__(self, span: int, settings: Floats) -> None:
-        self._span, self._settings = span, settings
+        self.span, self._settings = span, settings
         d = settings.shape[1] if span else 0
         self._marks = np.zeros((1, 4))
         self._averages = np.zeros((1, d))
@@ -53,27 +53,25 @@ class History:
     ) -> tuple[Floats, Flags]:
         """The numbers with their context columns, and which records then joined their keys."""
         joined = np.zeros(len(numbers), np.bool_)
-        if not self._span:
+        if not self.span:
             return numbers, joined
-        self._reserve(slots.end)
         features = np.empty((len(numbers), 2 * numbers.shape[1]))
         features[:, : numbers.shape[1]] = numbers
         times = np.full(len(numbers), np.nan) if times is None else times
-        state = self._marks, self._averages, self._counts
-        options = self._span, keyed, learn
-        _advance(features, times, slots.slot, slots.new, self._settings, *state, *options, joined)
+        state, options = self.arrays(slots.end), (self.span, keyed, learn)
+        add_context(features, times, slots.slot, slots.new, *state, *options, joined)
         return features, joined
 
     def save(self, fields: tuple[Number, ...], end: int) -> SavedHistory:
         """The slots below `end`."""
-        fields = fields if self._span else ()
+        fields = fields if self.span else ()
         return SavedHistory(fields, self._marks[:end], self._averages[:end], self._counts[:end])
 
     def load(self, saved: SavedHistory, fields: tuple[Number, ...]) -> None:
         """Take over the fields of the same names. Any other starts afresh."""
-        if not self._span:
+        if not self.span:
             return
-        self._reserve(len(saved.marks))
+        self.arrays(len(saved.marks))
         rows, places = slice(len(saved.marks)), {old.name: k for k, old in enumerate(saved.fields)}
         self._marks[rows] = saved.marks
         for j, field in enumerate(fields):
@@ -82,10 +80,12 @@ class History:
                 self._averages[rows, j] = _convert(saved.averages[:, k], saved.fields[k], field)
                 self._counts[rows, j] = saved.counts[:, k]
 
-    def _reserve(self, slots: int) -> None:
+    def arrays(self, slots: int) -> tuple[Floats, Floats, Floats, Bytes]:
+        """What `add_context` works on, with room for so many slots."""
         self._marks = with_room(self._marks, slots)
         self._averages = with_room(self._averages, slots)
         self._counts = with_room(self._counts, slots)
+        return self._settings, self._marks, self._averages, self._counts
 
 
 def _convert(averages: Floats, old: Number, new: Number) -> Floats:
@@ -98,7 +98,7 @@ def _convert(averages: Floats, old: Number, new: Number) -> Floats:
 
 
 @kernel
-def _advance(
+def add_context(
     features: Floats,
     times: Floats,
     slots: Ints,

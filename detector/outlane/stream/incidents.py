@@ -185,7 +185,7 @@ class Incidents:
                     note.blame[cause.field] = note.blame.get(cause.field, 0) + cause.share
             if status != runs.SAMPLED:
                 note.status = _STATUSES[status]
-                messages.append(self._message(run, note, verdicts.model_id))
+                messages.append(self._message(run, note, verdicts.model.id))
         return messages
 
     def _message(self, run: Record, note: Note, model: str) -> Incident:

@@ -1,6 +1,5 @@
 """A bounded table from keys to slots. Whatever a stream holds for a key is a row at its slot."""
 
-from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -47,7 +46,7 @@ class KeyTable:
     """
 
     def __init__(self, limit: int, saved: SavedKeys | None = None) -> None:
-        self._limit = limit
+        self.limit = limit
         self._slots = np.zeros((1, 3), np.int64)
         self._totals = np.zeros(3, np.int64)
         if saved:
@@ -69,28 +68,23 @@ class KeyTable:
         """Each record's slot. Without `admit` nothing changes, and an unknown key gets NO_KEY."""
         if keys is None:
             return Slots(np.zeros(rows, np.int64), np.zeros(rows, np.bool_), 1)
-        return self._place(_digests(keys), admit)
-
-    def assign_one(self, key: str | None, admit: bool) -> Slots:
-        return self._place(_digest_one(key), admit)
-
-    def _place(self, digests: Ints, admit: bool) -> Slots:
-        slot, new = np.empty(len(digests), np.int64), np.zeros(len(digests), np.bool_)
-        self._reserve(min(len(self) + len(digests), self._limit) + 1)
-        limit = self._limit if admit else 0
-        _assign(digests, self._slots, self._buckets, self._totals, limit, slot, new)
+        slot, new = np.empty(rows, np.int64), np.zeros(rows, np.bool_)
+        place(digests_of(keys), *self.arrays(rows), self.limit * admit, slot, new)
         return Slots(slot, new, len(self) + 1)
+
+    def arrays(self, more: int) -> tuple[Ints, Ints, Ints]:
+        """What `place` works on, with room for so many more keys."""
+        end = min(len(self) + more, self.limit) + 1
+        self._slots = with_room(self._slots, end)
+        if len(self._buckets) < end:
+            self._buckets = np.zeros(2 << end.bit_length(), np.int64)
+            _chain(self._slots, self._buckets, len(self))
+        return self._slots, self._buckets, self._totals
 
     def save(self) -> SavedKeys:
         held = self._slots[1 : len(self) + 1]
         hand = int(self._totals[_HAND])
         return SavedKeys(held[:, _DIGEST], held[:, _USED] > 0, hand, self.evictions)
-
-    def _reserve(self, slots: int) -> None:
-        self._slots = with_room(self._slots, slots)
-        if len(self._buckets) < slots:
-            self._buckets = np.zeros(2 << slots.bit_length(), np.int64)
-            _chain(self._slots, self._buckets, len(self))
 
 
 def with_room(rows: Array, count: int) -> Array:
@@ -102,18 +96,13 @@ def with_room(rows: Array, count: int) -> Array:
     return longer  # type: ignore[return-value]
 
 
-def _digests(keys: Cells) -> Ints:
+def digests_of(keys: Cells) -> Ints:
     """For each record. A missing key's is 0."""
     if len(keys.values) > len(keys):
         keys = keys.compact()
     texts = [text or "" for text in keys.values] if None in keys.values else keys.values
     letters = np.frombuffer("".join(texts).encode("utf-32-le", "surrogatepass"), np.uint32)
     return _digest(letters, np.fromiter(map(len, texts), np.int64, len(texts)))[keys.index]
-
-
-@lru_cache(1024)
-def _digest_one(key: str | None) -> Ints:
-    return _digests(Cells.repeat(key, 1))
 
 
 @kernel
@@ -139,9 +128,10 @@ def _chain(slots: Ints, buckets: Ints, held: int) -> None:
 
 
 @kernel
-def _assign(
+def place(
     digests: Ints, slots: Ints, buckets: Ints, totals: Ints, limit: int, found: Ints, new: Flags
 ) -> None:
+    """Fill `found` and `new`. With a limit of 0, only look."""
     for i, digest in enumerate(digests):
         bucket = digest & (len(buckets) - 1)
         slot = buckets[bucket]

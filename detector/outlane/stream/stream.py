@@ -51,7 +51,7 @@ class Stream:
         slots, view, evidence = self._memory.weigh(batch, learn=True)
         judged = view.features, view.scores, evidence, self.policy.act(evidence)
         kind = partial(AdaptedVerdicts, view=view) if view.carried else Verdicts
-        verdicts: Verdicts = kind(batch, *judged, self.model, self.model.id, self.policy)
+        verdicts: Verdicts = kind(batch, *judged, self.model, self.policy)
         if self._incidents:
             verdicts.incidents = self._incidents.advance(verdicts, slots, view.carried)
         if len(batch):

@@ -5,7 +5,7 @@ import numpy as np
 from outlane.arrays import MISSING, UNSEEN, Codes, Flags, Floats, check_shapes
 from outlane.model import Model
 from outlane.stored import Stored
-from outlane.stream.baseline import Baseline, bulk, frequencies
+from outlane.stream.baseline import Baseline, Score, bulk, frequencies
 
 # A value is new if it is at least this common now, and this many times commoner than it was.
 _COMMON, _TIMES = 0.1, 4
@@ -20,13 +20,15 @@ _STILL = 0.01
 class Transport(Stored, frozen=True):
     """`x · gain + offset`, with new values of categories taken as missing.
 
-    What that leaves unexplained is taken off the score as `relief`.
+    What that leaves unexplained is taken off the score as `relief`, which sets in over a `ramp` of
+    scores so that the ordinary ones keep their order.
     """
 
     gain: Floats
     offset: Floats
     excused: dict[int, Flags]  # for some of the categories, by code less UNSEEN
     relief: float = 0.0
+    ramp: tuple[float, float] = (0.0, 0.0)
 
     def __post_init__(self) -> None:
         check_shapes(gain=(self.gain, "d"), offset=(self.offset, "d"))
@@ -37,6 +39,9 @@ class Transport(Stored, frozen=True):
             codes = codes.copy()
             codes[..., j] = np.where(flags[codes[..., j] - UNSEEN], MISSING, codes[..., j])
         return features * self.gain + self.offset, codes
+
+    def relieve(self, scores: Score) -> Score:
+        return scores - np.interp(scores, self.ramp, (0, self.relief)) if self.relief else scores
 
 
 def fit_transport(model: Model, features: Floats, codes: Codes) -> Transport:
@@ -57,7 +62,7 @@ def fit_transport(model: Model, features: Floats, codes: Codes) -> Transport:
         options.append((float(np.quantile(scores, share)), offset))
     score, offset = min(options, key=lambda option: option[0])
     relief = min(max(score - baseline.odd, 0.0), _MOST_RELIEF * (baseline.top - baseline.odd))
-    return Transport(gain, offset, excused, relief)
+    return Transport(gain, offset, excused, relief, (baseline.median, baseline.odd + relief))
 
 
 def _offset(baseline: Baseline, mean: Floats, gain: Floats, target: Floats) -> Floats:
