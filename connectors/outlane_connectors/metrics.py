@@ -10,12 +10,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from prometheus_client import CollectorRegistry, Metric, ProcessCollector
+from prometheus_client import CollectorRegistry, Metric, ProcessCollector, generate_latest
 from prometheus_client.core import HistogramMetricFamily
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
 from outlane.fields.source import Reason
+
+CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 SCORE_BUCKETS = (-4, -2, -1, 0, 1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 64)
 P_VALUE_BUCKETS = (1e-6, 1e-5, 1e-4, 0.001, 0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9)
@@ -144,6 +146,10 @@ class Metrics(Collector):
     def set_gauges(self, gauges: Mapping[Series, float]) -> None:
         """Replace all gauges, so that those of a partition go when it does."""
         self._gauges = gauges
+
+    def render(self) -> bytes:
+        """The page that Prometheus scrapes."""
+        return generate_latest(self.registry)
 
     def collect(self) -> Iterator[Metric]:
         families = {name: _family(name, declared) for name, declared in DECLARED.items()}

@@ -2,7 +2,7 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
-from prometheus_client import Histogram, generate_latest
+from prometheus_client import Histogram
 
 from outlane_connectors.metrics import DECLARED, P_VALUE_BUCKETS, Metrics
 from tests.support.programs import require
@@ -16,10 +16,9 @@ def test_a_histogram_agrees_with_prometheus_clients_own():
     for value in values:
         theirs.observe(value)
     ours = metrics.p_value.family("p").samples
-    assert [s.labels for s in ours] == [s.labels for s in theirs.collect()[0].samples[: len(ours)]]
-    np.testing.assert_allclose(
-        [s.value for s in ours], [s.value for s in theirs.collect()[0].samples[: len(ours)]]
-    )
+    expected = [sample for sample in theirs.collect()[0].samples if sample.name != "p_created"]
+    assert [(s.name, s.labels) for s in ours] == [(s.name, s.labels) for s in expected]
+    np.testing.assert_allclose([s.value for s in ours], [s.value for s in expected])
 
 
 def test_two_daemons_count_apart():
@@ -35,7 +34,7 @@ def test_promtool_accepts_every_metric_whatever_its_labels():
         {(name, *['a"\\\n'] * len(each.labels)): 1 for name, each in DECLARED.items()}
     )
     command = [require("promtool"), "check", "metrics"]
-    checked = subprocess.run(command, input=generate_latest(metrics.registry), capture_output=True)
+    checked = subprocess.run(command, input=metrics.render(), capture_output=True)
     assert checked.returncode == 0, checked.stderr
 
 

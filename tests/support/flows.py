@@ -146,13 +146,8 @@ class Flow:
         """Assert that the outputs are those of one undisturbed pass, down to each score."""
         for output, (due, lost, wrong, repeated) in self.compare(model, settings).items():
             assert due or (output == "incidents" and not settings.incidents), output
-            assert (lost, wrong, 0 if repeats else repeated) == (0, 0, 0), (
-                output,
-                due,
-                lost,
-                wrong,
-                repeated,
-            )
+            assert lost == wrong == 0, f"of {due} {output}, {lost} are lost and {wrong} wrong"
+            assert repeats or not repeated, f"{repeated} {output} are repeated"
 
     def due(self, model, settings=USUAL):
         """What one stream for each partition makes of the topic, with no daemon involved."""

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing
 
 import msgspec
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from outlane_connectors.daemon.health import StoppedError
 from outlane_connectors.daemon.loop import Loop
@@ -17,6 +16,7 @@ from outlane_connectors.daemon.settings import DaemonSettings
 from outlane_connectors.kafka.client import connect
 from outlane_connectors.kafka.errors import AbortedError, PassingError, RebalanceError
 from outlane_connectors.kafka.settings import KafkaSettings
+from outlane_connectors.metrics import CONTENT_TYPE
 
 log = logging.getLogger(__name__)
 
@@ -67,9 +67,9 @@ class Daemon:
             stack.enter_context(closing(loop)).run()
 
     def _pages(self) -> dict[str, Callable[[], Page]]:
-        health, registry = self.health, self.metrics.registry
+        health = self.health
         return {
-            "/metrics": lambda: Page(generate_latest(registry), CONTENT_TYPE_PLAIN_0_0_4),
+            "/metrics": lambda: Page(self.metrics.render(), CONTENT_TYPE),
             "/livez": lambda: check_page(health.liveness()),
             "/healthz": lambda: check_page(health.health()),
             "/readyz": lambda: check_page(health.readiness()),

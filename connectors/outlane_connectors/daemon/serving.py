@@ -64,7 +64,9 @@ def _compile(stream: Stream, schema: Schema) -> None:
     numbers = np.full((1, len(schema.numbers)), np.inf)
     codes = np.zeros((1, len(schema.categories)), np.int32)
     keys, spellings = blank if schema.key else None, [blank] * len(schema.categories)
-    stream.advance(Batch(Source(), row, numbers, codes, keys, np.zeros(1), spellings)).causes(row)
+    verdicts = stream.advance(Batch(Source(), row, numbers, codes, keys, np.zeros(1), spellings))
+    verdicts.messages(row)
+    verdicts.causes(row)  # in case it did not alert
 
 
 class Reloader:
