@@ -1,3 +1,4 @@
+from copy import deepcopy
 from itertools import pairwise
 from pathlib import Path
 
@@ -65,6 +66,13 @@ def test_peek_gives_the_next_score_and_changes_nothing(adapt):
         peeked = stream.peek(record).score
         assert stream.snapshot() == before
         assert stream.scores(record).score == peeked
+
+
+def test_a_copy_goes_on_as_the_original_does():
+    stream, batch = keyed().stream(), batch_of(keyed(), eventful(0))
+    stream.advance(batch.take(slice(600)))
+    rest = batch.take(slice(600, None))
+    assert deepcopy(stream).advance(rest).incidents == stream.advance(rest).incidents != []
 
 
 def test_steps_carry_the_context_that_training_and_the_detector_use():

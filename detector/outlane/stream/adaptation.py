@@ -99,9 +99,8 @@ class Adaptation:
                 (better,) = ((scores[rows, 1] < scores[rows, 0]) & (rows < taken)).nonzero()
                 rows = rows[better]
                 muted = rows[(rows < probation) & (self._severity(scores[rows, 0]) > _SLIGHT)]
-                changes.append(
-                    (Carried(transport, start + rows, start + muted), carried.take(better))
-                )
+                where = Carried(transport, start + rows, start + muted)
+                changes.append((where, carried.take(better)))
             start += taken
         return given.replaced(changes)
 

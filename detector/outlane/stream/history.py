@@ -10,6 +10,7 @@ from outlane.stored import Stored
 from outlane.stream.keys import NO_KEY, Slots, with_room
 
 Bytes = NDArray[np.uint8]
+Arrays = tuple[Floats, Floats, Floats, Bytes]
 
 # After this many wild values or late records in a row, it is the past that is out of date.
 PATIENCE = 32
@@ -59,7 +60,7 @@ class History:
         features[:, : numbers.shape[1]] = numbers
         times = np.full(len(numbers), np.nan) if times is None else times
         state, options = self.arrays(slots.end), (self.span, keyed, learn)
-        add_context(features, times, slots.slot, slots.new, *state, *options, joined)
+        add_context(features, times, slots.slot, slots.new, state, *options, joined)
         return features, joined
 
     def save(self, fields: tuple[Number, ...], end: int) -> SavedHistory:
@@ -80,7 +81,7 @@ class History:
                 self._averages[rows, j] = _convert(saved.averages[:, k], saved.fields[k], field)
                 self._counts[rows, j] = saved.counts[:, k]
 
-    def arrays(self, slots: int) -> tuple[Floats, Floats, Floats, Bytes]:
+    def arrays(self, slots: int) -> Arrays:
         """What `add_context` works on, with room for so many slots."""
         self._marks = with_room(self._marks, slots)
         self._averages = with_room(self._averages, slots)
@@ -103,15 +104,14 @@ def add_context(
     times: Floats,
     slots: Ints,
     new: Flags,
-    settings: Floats,
-    marks: Floats,
-    averages: Floats,
-    counts: Bytes,
+    arrays: Arrays,
     span: int,
     keyed: bool,
     learn: bool,
     joined: Flags,
 ) -> None:
+    """Fill the second half of `features`, and `joined`."""
+    settings, marks, averages, counts = arrays
     d = averages.shape[1]
     for i, slot in enumerate(slots):
         if new[i]:

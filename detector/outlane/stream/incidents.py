@@ -31,6 +31,7 @@ _STATUSES = {
 }
 _KINDS = {runs.BURST: "burst", runs.SHIFT: "shift"}
 _MAIN_FIELDS = 3
+_NAMED = ("first", "last", "worst")  # the alerts that an incident names
 _COLUMNS = RUN.itemsize // 8
 _KEPT = ("background", "checked", "era")
 
@@ -82,13 +83,11 @@ class SavedIncidents(Stored, frozen=True):
     def __post_init__(self) -> None:
         check_shapes(clock=(self.clock, "c"), new=(new_clock(), "c"))
         live = self.runs.view(RUN).reshape(len(self.runs))
+        sources = [live[f"{which}_source"] for which in _NAMED]
         if not (
             live["slot"].min(initial=0) >= 0
             and np.isin(live["action"], range(len(self.actions))).all()
-            and np.isin(
-                live[["first_source", "last_source", "worst_source"]].tolist(),
-                range(len(self.sources)),
-            ).all()
+            and np.isin(sources, range(len(self.sources))).all()
             and sorted(self.notes) == live["slot"][live["kind"] != 0].tolist()
             and set(self.watch) <= set(_KEPT)
             and len(self.notes) <= MAX_OPEN + 1
@@ -118,25 +117,25 @@ class Incidents:
         self._opened = np.resize(np.array([*self._notes], np.int64), MAX_OPEN + 1)
         self._events = np.zeros(2 * MAX_OPEN, RUN)
         self._watches = np.zeros(1, WATCH)
-        self._watch, rate = self._watches[0], min(max(policy.rate, 1e-12), 0.999)
+        rate = min(max(policy.rate, 1e-12), 0.999)
         # The background's memory is so long that chance alone never lifts it to a shift.
         weight = rate * (1 - persistence) / runs.SHIFTED
         settings = {"rate": rate, "persistence": persistence, "budget": budget, "weight": weight}
         for name, value in (saved.watch | settings | {"open": len(self._notes)}).items():
             self._watch[name] = value
 
+    @property
+    def _watch(self) -> Record:
+        return self._watches[0]
+
     def advance(
         self, verdicts: Verdicts, slots: Slots, carried: Sequence[Carried]
     ) -> list[Incident]:
         batch, messages, row = verdicts.batch, [], 0
         times = np.full(len(batch), np.nan) if batch.times is None else batch.times
-        clock, alerts, actions = (
-            tick(self._clock, times),
-            self._alerts(verdicts, times),
-            verdicts.action,
-        )
+        clock, alerts = tick(self._clock, times), self._alerts(verdicts, times)
+        actions = verdicts.action.copy() if carried else verdicts.action
         for _, _, muted in carried:
-            actions = actions.copy()
             actions[muted[actions[muted] == 0]] = MUTED
         self._runs = with_room(self._runs, slots.end)
         state = self._watches, self._runs, self._opened, self._events
@@ -193,7 +192,7 @@ class Incidents:
         started, last, worst_time = format_times(times)
         first, last_id, worst = (
             self._sources[int(run[f"{which}_source"])].id(int(run[f"{which}_position"]))
-            for which in ("first", "last", "worst")
+            for which in _NAMED
         )
         main = Counter(note.blame).most_common(_MAIN_FIELDS)
         return Incident(

@@ -11,7 +11,7 @@ from outlane.fields.columns import Cells
 from outlane.model import Model
 from outlane.stream.baseline import is_cold
 from outlane.stream.echo import lift
-from outlane.stream.history import Bytes, History, add_context
+from outlane.stream.history import Arrays, History, add_context
 from outlane.stream.keys import digests_of, place, with_room
 from outlane.stream.memory import Memory
 
@@ -53,7 +53,7 @@ class RowContext:
         memory, self._room = self._memory, _AHEAD
         end = len(memory.keys) + _AHEAD + 1
         memory.echoes = with_room(memory.echoes, end)
-        state = *memory.keys.arrays(_AHEAD), memory.keys.limit, *self._history.arrays(end)
+        state = *memory.keys.arrays(_AHEAD), memory.keys.limit, self._history.arrays(end)
         self._look = partial(_look, self.features, *state, self._history.span, self._keyed)
 
 
@@ -69,10 +69,7 @@ def _look(
     buckets: Ints,
     totals: Ints,
     limit: int,
-    settings: Floats,
-    marks: Floats,
-    averages: Floats,
-    counts: Bytes,
+    history: Arrays,
     span: int,
     keyed: bool,
     numbers: Floats,
@@ -86,7 +83,5 @@ def _look(
     for j, x in enumerate(numbers):
         features[j] = x
     row, times = features.reshape(1, -1), np.full(1, time)
-    add_context(
-        row, times, slot, new, settings, marks, averages, counts, span, keyed, learn, joined
-    )
+    add_context(row, times, slot, new, history, span, keyed, learn, joined)
     return (slot[0], new[0], joined[0]), is_cold(row)[0]
