@@ -122,7 +122,11 @@ def summary(results: Results) -> Iterator[list[object]]:
 
 def false_alarms(sets: dict[str, Figures]) -> Iterator[list[object]]:
     large = [figures for figures in sets.values() if figures["rows"] >= LARGE]
-    asked = {"1%": "False alarms", "0.1%": "default rate", "1%, a fifth of cells missing": "missing"}
+    asked = {
+        "1%": "False alarms",
+        "0.1%": "default rate",
+        "1%, a fifth of cells missing": "missing",
+    }
     for title, name in asked.items():
         rates = [figures[name] for figures in large]
         overall = mean(list(sets.values()))[name]
@@ -141,12 +145,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--splits", type=int, default=3)
-    parser.add_argument("--cache", type=Path, help="keep each result here, so that a run can resume")
+    parser.add_argument(
+        "--cache", type=Path, help="keep each result here, so that a run can resume"
+    )
     options = parser.parse_args()
     results = measure(options.folder, options.splits, options.cache)
 
     at_rate = ["Recall at 1%", "False alarms at 1%"]
-    print_table(["Hidden", "Method", "AUROC", "Half A", "Half B", "AUPRC", *at_rate], summary(results))
+    print_table(
+        ["Hidden", "Method", "AUROC", "Half A", "Half B", "AUPRC", *at_rate], summary(results)
+    )
     print_table(
         ["Asked for", f"Mean, {LARGE:,} rows or more", "Worst of those", "Mean, all sets"],
         false_alarms(results[OURS, 0.0]),

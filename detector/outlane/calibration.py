@@ -149,4 +149,4 @@ def _scale(tail: Floats) -> float:
 
 def _untied(scores: Floats) -> bool:
     """Discrete data gives steps and gaps of any size, which say nothing of anomalies."""
-    return np.count_nonzero(np.diff(scores)) > len(scores) / 2
+    return bool(np.count_nonzero(np.diff(scores)) > len(scores) / 2)

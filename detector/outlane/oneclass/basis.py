@@ -7,10 +7,13 @@ from outlane.arrays import MISSING, UNSEEN, Codes, Floats, Ints, Singles
 from outlane.oneclass.distances import table_starts
 from outlane.oneclass.projection import Projection
 from outlane.oneclass.scaling import Scaling
+from outlane.oneclass.spikes import spike_heights, squeezed
 from outlane.oneclass.tables import MOST_COORDINATES
 
 # Z-scores are cut off here, so that no single row earns a coordinate.
 _REACH = 10.0
+# With fewer rows, the coordinates would describe the rows themselves and not their kind.
+_ROWS_A_COORDINATE = 4
 _SPARE_DIRECTIONS = 16
 _POWER_STEPS = 3
 # A value that training never saw lies three times as far out as any other.
@@ -20,7 +23,9 @@ _UNSEEN_SQUARE = 9.0
 def fit_projection(
     scaling: Scaling, numbers: Floats, codes: Codes, sizes: Ints, rng: np.random.Generator
 ) -> Projection:
-    z = np.nan_to_num(scaling.apply(numbers).clip(-_REACH, _REACH))
+    z = scaling.apply(numbers)
+    spikes = spike_heights(z)
+    z = np.nan_to_num(squeezed(z, spikes).clip(-_REACH, _REACH)).astype(np.float32)
     starts = table_starts(sizes)
     rows, fields = np.nonzero(codes != MISSING)
     indicators = sparse.csr_array(
@@ -30,18 +35,20 @@ def fit_projection(
     counts = indicators.sum(axis=0)
     seen = counts > 0
     used = np.append(np.ones(z.shape[1], bool), seen)
-    rank = min(max(int(used.sum()), 1), MOST_COORDINATES)
-    basis = np.zeros((len(used), rank), np.float32)
-    if used.sum() <= rank:
-        basis[used] = np.eye(used.sum(), rank)
-    else:
-        basis[used] = _principal_axes(z, indicators[:, seen], rng)
+    count = int(used.sum())
+    axes = (
+        np.eye(count, max(count, 1))
+        if count <= MOST_COORDINATES
+        else _principal_axes(z, indicators[:, seen], rng)
+    )
+    basis = np.zeros((len(used), axes.shape[1]), np.float32)
+    basis[used] = axes
     # Values seen only once show that new ones keep coming, and then one more is nothing special.
     once = np.array(
         [np.sum(counts[start:][:size] == 1) for start, size in zip(starts, sizes, strict=True)]
     )
     squares = np.where(seen[starts + UNSEEN] | (once > 1), 1, _UNSEEN_SQUARE).astype(np.float32)
-    return Projection(scaling, np.asarray(sizes, np.int64), basis, squares)
+    return Projection(scaling, spikes, np.asarray(sizes, np.int64), basis, squares)
 
 
 def _principal_axes(z: Singles, indicators: sparse.csr_array, rng: np.random.Generator) -> Floats:
@@ -53,4 +60,5 @@ def _principal_axes(z: Singles, indicators: sparse.csr_array, rng: np.random.Gen
         axes = np.linalg.qr(images).Q
         rows = z @ axes[:numbers].astype(np.float32) + indicators @ axes[numbers:]
         images = np.vstack([z.T @ rows.astype(np.float32), indicators.T @ rows], dtype=float)
-    return axes @ np.linalg.eigh(rows.T @ rows).eigenvectors[:, -MOST_COORDINATES:]
+    rank = min(len(z) // _ROWS_A_COORDINATE + 1, MOST_COORDINATES)
+    return axes @ np.linalg.eigh(rows.T @ rows).eigenvectors[:, -rank:]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from outlane.compiled import Function, kernel
 
-_SOURCES = ("distances", "embedding", "lanes", "rarity", "scaling", "tables")
+_SOURCES = ("distances", "embedding", "lanes", "rarity", "scaling", "spikes", "tables")
 _CHECKSUM = zlib.crc32(
     b"".join(Path(__file__).with_name(f"{name}.py").read_bytes() for name in _SOURCES)
 )

@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from outlane.arrays import Flags, Floats, Ints, Singles
-from outlane.oneclass.lanes import LANES
 
 # Variances are raised by this share of their mean, and by more when there are few rows.
 _RIDGE = 0.003
@@ -13,6 +12,7 @@ _RIDGE_ROWS = 4.0
 # No direction is held to a smaller variance. Fields have variance 1.
 _LEAST_VARIANCE = 1e-4
 _SEED_TRIALS = 4
+_SHORT_ROW = 12  # coordinates
 
 
 class Grain(NamedTuple):
@@ -48,7 +48,7 @@ class Points(NamedTuple):
     def afford(self, most: int, rows_each: int) -> int:
         """How many centres to place. Long rows get fewer, so that all stay in the fastest cache."""
         rows, rank = self.coordinates.shape
-        return min(most if rank <= LANES // 2 else most // 2, max(rows // rows_each, 1))
+        return min(most if rank <= _SHORT_ROW else most // 2, max(rows // rows_each, 1))
 
 
 class Metric(NamedTuple):

@@ -6,7 +6,6 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from outlane.arrays import MISSING, UNSEEN, Codes, Floats, Singles
@@ -16,6 +15,7 @@ from outlane.oneclass.distances import lane_distances
 from outlane.oneclass.lanes import LANES, Lanes, load, multiply, multiply_add, step, store, total
 from outlane.oneclass.rarity import bin_of
 from outlane.oneclass.scaling import LIMIT
+from outlane.oneclass.spikes import squeezed
 from outlane.oneclass.tables import (
     BINS,
     MOST_LANDMARKS,
@@ -60,12 +60,12 @@ def kernel_input(numbers: Floats, codes: Codes) -> tuple[Floats, Codes]:
 
 
 def _read_only(array: NDArray[Any], kind: type) -> NDArray[Any]:
-    view = np.ascontiguousarray(array, kind).view()
+    view: NDArray[Any] = np.ascontiguousarray(array, kind).view()
     view.flags.writeable = False
     return view
 
 
-@register_jitable
+@lanes.allocating_step
 def new_work(fields: int) -> Work:
     return Work(np.empty(1, _ROW), np.empty(fields, np.float32), np.empty(fields, np.uint32))
 
@@ -109,7 +109,7 @@ def embed(tables: Tables, numbers: Floats, codes: Codes, work: Work) -> tuple[fl
         coordinates = load(row.coordinates)
     residual = max(square - total(multiply(coordinates, coordinates)), 0.0)
     row.residual = residual * len(fields) / max(len(fields) - gaps, 1)
-    return rarity, gaps
+    return float(rarity), gaps
 
 
 @step
@@ -139,7 +139,9 @@ def _scale(tables: Tables, numbers: Floats, work: Work) -> int:
     for j in range(len(numbers)):
         scaled = (numbers[j] - tables.centres[j]) * tables.gains[j]
         missing = scaled != scaled
-        z = np.float32(0.0 if missing else min(max(scaled, -LIMIT), LIMIT))
+        z = np.float32(
+            squeezed(0.0 if missing else min(max(scaled, -LIMIT), LIMIT), tables.spikes[j])
+        )
         work.z[j], work.slots[j] = z, np.int32(bin_of(z)) + missing * (BINS // 2)
         gaps += missing
     return gaps
@@ -170,7 +172,7 @@ def _complete(tables: Tables, numbers: Floats, codes: Codes, work: Work) -> floa
     for j in work.slots[:number_gaps]:
         square += (tables.fields[j].anchor_values[anchor] + work.z[j]) ** 2
     store(row.coordinates, lanes.add(origin, offset))
-    return square
+    return float(square)
 
 
 @step

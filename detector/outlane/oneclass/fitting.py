@@ -22,8 +22,8 @@ _CROWD_SHARE = 0.05
 _CROWD_ROWS = 250
 
 _LEAST_CROWD_SHARE = 0.005
-# A rare mode joins the sample with this many rows, repeated if need be, to weigh as others do.
-_MODE_ROWS = 1200
+# A rare mode's rows join the sample, repeated up to this many times.
+_MOST_REPEATS = 12
 # The most isolated rows set no scale, and those this many times more isolated still are left out.
 _ATYPICAL = 0.05
 _GROSS = 30.0
@@ -47,7 +47,9 @@ def fit_ensemble(
     scores = model.score(*rows)
     if count > _SAMPLE_ROWS:
         modes = rare_modes(rows, sizes, scores, _crowd(count, contamination), rng)
-        if extra := [np.resize(mode, _MODE_ROWS) for mode in modes]:
+        # Each is made as heavy as the cluster of an average row, or it would still seem rare.
+        heavy = round(_SAMPLE_ROWS * float(model.shares @ model.shares))
+        if extra := [np.resize(mode, min(heavy, _MOST_REPEATS * len(mode))) for mode in modes]:
             model = _fit(rows.take(np.concatenate([sample, *extra])), sizes, contamination, rng)
             scores = model.score(*rows)
     progress("Fitting", 1.0)
@@ -70,7 +72,7 @@ def _fit(
         completion=fit_completion(points, rng),
         mixture=mixture,
         margins=fit_margins(points, memberships, min(crowd, len(memberships)), rng),
-        rarity=fit_rarity(projection.scaling.apply(rows.numbers), rows.codes, sizes),
+        rarity=fit_rarity(projection.z_scores(rows.numbers), rows.codes, sizes),
         pooling=start_pooling(np.zeros(len(PARTS)), projection.fields),
         shares=mixture.shares,
     )

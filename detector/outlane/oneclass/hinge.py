@@ -12,6 +12,10 @@ _PENALTY = 1.0
 _STEPS = 4
 _LEAST_WEIGHT = 0.001
 _LEAST_SLACK = 0.01
+# The weights are then stretched until only this share of the rows has a negative margin. That is
+# the free offset of a ν-SVM; without it, kernels this narrow leave half of the rows outside.
+_OUTSIDE = 0.02
+_MOST_STRETCH = 30.0
 
 
 class Classifiers(NamedTuple):
@@ -28,7 +32,10 @@ class Classifiers(NamedTuple):
         """(c, k)"""
         weights = np.zeros_like(self.masses)
         for cluster, landmarks, features, counts in self._problems():
-            weights[cluster, landmarks] = _fit(features, counts, self.masses[cluster, landmarks])
+            weights[cluster, landmarks] = 1
+            if features.size:
+                fitted = fit_hinge(features, counts, self.masses[cluster, landmarks])
+                weights[cluster, landmarks] = fitted * _stretch(features @ fitted, counts)
         return weights
 
     def select(self, budget: int) -> Ints:
@@ -56,13 +63,16 @@ class Classifiers(NamedTuple):
             yield cluster, landmarks, self.features[np.ix_(rows, landmarks)], counts[rows]
 
 
-def _fit(features: Floats, counts: Floats, masses: Floats) -> Floats:
+def fit_hinge(features: Floats, counts: Floats, masses: Floats) -> Floats:
     """EM on the augmented hinge loss. Weights stay positive, so that their vote has a logarithm."""
-    if not features.size:
-        return np.ones(len(masses))
     weights = masses / np.median(features @ masses)
     for _ in range(_STEPS):
         inverse_lambdas = augmentation_mean(features @ weights - 1, _PENALTY, _LEAST_SLACK)
         precision, pull = weight_conditional(features, inverse_lambdas, _PENALTY, counts)
         weights = np.maximum(np.linalg.solve(precision, pull), _LEAST_WEIGHT)
     return weights
+
+
+def _stretch(votes: Floats, counts: Floats) -> float:
+    low = np.quantile(votes, _OUTSIDE, weights=counts, method="inverted_cdf")
+    return 1 / float(np.clip(low, 1 / _MOST_STRETCH, 1))

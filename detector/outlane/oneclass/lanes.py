@@ -6,18 +6,18 @@ sum has one order. These functions exist only inside kernels. Nothing checks bou
 """
 
 from collections.abc import Callable
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_jitable, register_model
 
+from outlane.compiled import Function
+
 LANES = 32
 
 Lanes: TypeAlias = Any
-
-Function = TypeVar("Function", bound=Callable[..., object])
 
 _INDEX = ir.IntType(32)
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
@@ -30,7 +30,12 @@ def step(function: Function) -> Function:
     )(function)
 
 
-class _LanesType(types.Type):
+def allocating_step(function: Function) -> Function:
+    """Mark a part of a kernel that returns arrays. Like any step, Python can call it too."""
+    return register_jitable(function)
+
+
+class _LanesType(types.Type):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__("Lanes")
 

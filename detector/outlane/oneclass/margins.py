@@ -132,7 +132,7 @@ class _Placement:
     def classifiers(self, rng: np.random.Generator) -> Classifiers:
         sample = rng.permutation(len(self.rows))[:_HINGE_ROWS]
         features = np.exp(-np.minimum(self.distances[:, sample].T, _DEEPEST_EXPONENT), dtype=float)
-        masses = np.array([np.bincount(self.cells, column) for column in self.memberships.T])
+        masses = np.array([np.bincount(self.cells, column) for column in self.memberships.T], float)
         masses[masses < _SHORTLIST_SHARE * masses.sum(axis=0)] = 0
         counts = self.memberships[sample] * len(self.rows) / len(sample)
         return Classifiers(features, counts, masses)

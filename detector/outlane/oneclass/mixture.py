@@ -51,9 +51,10 @@ class Mixture(Stored, frozen=True):
         if not 0 < lengths["c"] <= MOST_CLUSTERS:
             raise ValueError("the number of clusters is out of range")
 
-    def memberships(self, rows: Singles) -> Floats:
+    def memberships(self, rows: Floats | Singles) -> Floats:
         """P(z_i = c) as (n, c), with the slight ones cut to zero."""
-        log_joint = np.log(self.shares) + log_densities(rows, self.means, self.whiteners)
+        densities = log_densities(np.asarray(rows, float), self.means, self.whiteners)
+        log_joint = np.log(self.shares) + densities
         odds = np.exp(np.maximum(log_joint - log_joint.max(axis=1, keepdims=True), -30))
         odds[odds < _SLIGHT_MEMBERSHIP] = 0
         return odds / odds.sum(axis=1, keepdims=True)
@@ -82,13 +83,14 @@ def fit_mixture(points: Points, rng: np.random.Generator) -> Mixture:
     first = rows[rng.integers(len(rows), size=1)]
     cells = k_means(rows, spread_seeds(rows, first, count - 1, rng), steps=4)
     prior = _prior(points, cells)
+    precise = rows.astype(float)
     memberships = np.eye(cells.max() + 1)[cells]
     gain = points.residual_gain(_RESIDUAL_RIDGE)
     for _ in range(_ROUNDS):
         for _ in range(_STEPS):
-            memberships = _likeliest(prior, rows, memberships, gain).memberships(rows)
-        memberships = _merge(prior, rows, memberships)
-    return _likeliest(prior, rows, memberships, gain)
+            memberships = _likeliest(prior, precise, memberships, gain).memberships(precise)
+        memberships = _merge(prior, precise, memberships)
+    return _likeliest(prior, precise, memberships, gain)
 
 
 def _prior(points: Points, cells: Ints) -> _Prior:
@@ -101,7 +103,7 @@ def _prior(points: Points, cells: Ints) -> _Prior:
     return _Prior(clusters, points.grain.covariance + _RIDGE * np.eye(rank))
 
 
-def _likeliest(prior: _Prior, rows: Singles, memberships: Floats, gain: float) -> Mixture:
+def _likeliest(prior: _Prior, rows: Floats, memberships: Floats, gain: float) -> Mixture:
     """The conditionals' means. Clusters come largest first, and those under one row are dropped."""
     counts = memberships.sum(axis=0)
     order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts >= 1)]
@@ -112,7 +114,7 @@ def _likeliest(prior: _Prior, rows: Singles, memberships: Floats, gain: float) -
     return Mixture(stick_shares(taken / (taken + left)), clusters.mean, whiteners, gain)
 
 
-def _merge(prior: _Prior, rows: Singles, memberships: Floats) -> Floats:
+def _merge(prior: _Prior, rows: Floats, memberships: Floats) -> Floats:
     """Merge pairs of clusters, the best first, while that raises EM's penalised lower bound."""
     rank = rows.shape[1]
     price = _PRICE * (rank + 1) * (rank + 2) / 2 + (rank + 2) * np.log(len(rows))

@@ -53,6 +53,10 @@ class Pooling(Stored, frozen=True):
         gains = 1 / np.maximum(z.std(axis=0), _LEAST_DEVIATION * self.gains[0])
         return self._then(gains, -gains * z.mean(axis=0))
 
+    def like(self, other: "Pooling") -> "Pooling":
+        """With the gains of another model, so that their standard scores can be compared."""
+        return self._then(other.gains[0] / self.gains[0], np.zeros(len(PARTS)))
+
     def matched(self, z: Floats, gapped: dict[float, Floats]) -> "Pooling":
         """Keep missing fields from raising the score.
 

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from outlane.arrays import MISSING, UNSEEN, Ints, Singles, check_shapes
+from outlane.arrays import MISSING, UNSEEN, Floats, Ints, Singles, check_shapes
 from outlane.oneclass.distances import table_starts
 from outlane.oneclass.scaling import Scaling
+from outlane.oneclass.spikes import squeezed
 from outlane.oneclass.tables import MOST_COORDINATES, Memory, blank_memory, open_tables, put
 from outlane.stored import Stored
 
@@ -12,17 +13,20 @@ from outlane.stored import Stored
 class Projection(Stored, frozen=True):
     """`y = Vᵀx`, and the residual `‖x‖² − ‖y‖²` that the coordinates leave out.
 
-    `x` holds the z-scored numbers, then an indicator for each value of each category. The columns
+    `x` holds the squeezed z-scores, then an indicator for each value of each category. The columns
     of `V` are orthonormal. No such `x` is ever built: a value's row of `V` is looked up.
     """
 
     scaling: Scaling
+    spikes: Floats  # the z-score that each number is known to reach
     sizes: Ints
     basis: Singles
     unseen_squares: Singles  # what an unseen value of each category adds to ‖x‖²
 
     def __post_init__(self) -> None:
         lengths = check_shapes(
+            gain=(self.scaling.gain, "d"),
+            spikes=(self.spikes, "d"),
             sizes=(self.sizes, "m"),
             basis=(self.basis, "xr"),
             unseen_squares=(self.unseen_squares, "m"),
@@ -45,12 +49,16 @@ class Projection(Stored, frozen=True):
     def rank(self) -> int:
         return self.basis.shape[1]
 
+    def z_scores(self, numbers: Floats) -> Singles:
+        return squeezed(self.scaling.apply(numbers), self.spikes).astype(np.float32)
+
     def lay_out(self) -> Memory:
         """New tables, for the other parts to write into."""
         memory = blank_memory(self.numbers, self.fields, len(self.basis) - self.numbers)
         tables = open_tables(memory)
         tables.models[0]["rank"] = self.rank
         tables.centres[:], tables.gains[:] = self.scaling.centre, self.scaling.gain
+        tables.spikes[:] = self.spikes
         numbers, categories = np.split(tables.fields, [self.numbers])
         put(numbers["vector"], self.basis[: self.numbers])
         starts = table_starts(self.sizes)

@@ -62,7 +62,7 @@ def fit_embedding(rows: Rows, sizes: Ints, rng: np.random.Generator) -> Embeddin
     incomplete = rows.lacking().any()
     filled = Rows(*borrow_missing(rows.numbers, z, rows.codes, rng)) if incomplete else rows
     projection = fit_projection(scaling, *filled, sizes, rng)
-    embedding = Embedding(projection, _grain(projection, z))
+    embedding = Embedding(projection, _grain(projection, projection.z_scores(rows.numbers)))
     for round_ in range(_COMPLETION_ROUNDS if incomplete else 0):
         points = embedding.points(rows if round_ else filled)
         embedding = embedding._replace(completion=fit_completion(points, rng))

@@ -7,11 +7,10 @@ piece of memory. Each part of the model writes its own columns.
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from outlane.arrays import Floats
-from outlane.oneclass.lanes import LANES
+from outlane.oneclass.lanes import LANES, allocating_step
 
 Memory: TypeAlias = NDArray[np.uint8]
 Record: TypeAlias = Any
@@ -86,12 +85,14 @@ class Tables(NamedTuple):
     models: Records  # one
     fields: Records  # the numbers, then the categories
     values: Records  # of the categories, in the order of `table_starts`
-    centres: Floats  # of the numbers; like their gains, side by side so that scaling vectorises
+    # Of the numbers, each in an array of its own so that scaling vectorises.
+    centres: Floats
     gains: Floats
+    spikes: Floats
 
 
 def blank_memory(numbers: int, fields: int, values: int) -> Memory:
-    size = _MODEL_BYTES + fields * _FIELD_BYTES + values * _VALUE_BYTES + 16 * numbers
+    size = _MODEL_BYTES + fields * _FIELD_BYTES + values * _VALUE_BYTES + 3 * 8 * numbers
     memory = np.zeros(size + _CACHE_LINE, np.uint8)
     # Lanes that straddle two cache lines load at half the speed.
     memory = memory[-memory.ctypes.data % _CACHE_LINE :][:size]
@@ -100,19 +101,21 @@ def blank_memory(numbers: int, fields: int, values: int) -> Memory:
     return memory
 
 
-@register_jitable
+@allocating_step
 def open_tables(memory: Memory) -> Tables:
     models = memory[:_MODEL_BYTES].view(MODEL)
     model = models[0]
     fields_end = _MODEL_BYTES + model["fields"] * _FIELD_BYTES
     values_end = fields_end + model["values"] * _VALUE_BYTES
-    scales = memory[values_end:].view(np.float64)
+    fields, values = memory[_MODEL_BYTES:fields_end], memory[fields_end:values_end]
+    scales, d = memory[values_end:].view(np.float64), model["numbers"]
     return Tables(
         models,
-        memory[_MODEL_BYTES:fields_end].view(FIELD),
-        memory[fields_end:values_end].view(VALUE),
-        scales[: model["numbers"]],
-        scales[model["numbers"] :],
+        fields.view(FIELD),
+        values.view(VALUE),
+        scales[:d],
+        scales[d : 2 * d],
+        scales[2 * d :],
     )
 
 

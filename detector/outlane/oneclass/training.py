@@ -8,13 +8,13 @@ import numpy as np
 from msgspec.structs import replace
 from threadpoolctl import threadpool_limits
 
-from outlane.arrays import UNSEEN, Codes, Flags, Floats, Ints
+from outlane.arrays import MISSING, UNSEEN, Codes, Flags, Floats, Ints
 from outlane.calibration import Calibration, calibrate
 from outlane.errors import InputError
 from outlane.oneclass.ensemble import Ensemble
 from outlane.oneclass.fitting import fit_ensemble
 from outlane.oneclass.rows import Rows
-from outlane.oneclass.scores import Scores
+from outlane.oneclass.scores import Scorer, Scores
 from outlane.progress import Progress, silent
 
 Trainer: TypeAlias = Callable[[Floats, Codes, Ints, np.random.Generator, Progress], Any]
@@ -24,6 +24,10 @@ FEWEST_ROWS = 10
 _FOLDS = 4
 # Ordered rows are dealt to the folds in blocks, since a row says too much about its neighbours.
 _BLOCKS = 3 * _FOLDS
+# Rows count as ordered if this share of values is nearer to the next row's than to a later one's.
+_SERIAL_SHARE = 0.62
+_SERIAL_LAG = 16
+_SERIAL_ROWS = (200, 5000)
 # No further fold is fitted once this many rows have been held out.
 _ENOUGH_HELD_OUT = 10_000
 
@@ -47,12 +51,13 @@ def train(
     trainer: Trainer = fit_ensemble,
     progress: Progress = silent,
 ) -> Trained:
-    """Fit once without each fold, for calibration, and then on all rows, so that none is wasted.
+    """Fit once without each fold, to calibrate, and then on all rows, so that none is wasted.
 
     A trainer other than the default may be slow, and gets one fold.
     """
     _check(numbers, codes, contamination)
     rows, rng = Rows(numbers, codes), np.random.default_rng(seed)
+    ordered = ordered or _serial(numbers)
     folds = _folds(len(numbers), ordered, rng)
     if trainer is fit_ensemble:
         trainer = partial(fit_ensemble, contamination=contamination)
@@ -71,13 +76,18 @@ def train(
     strangers = [_as_strangers(rows, fold, sizes) for fold in folds]
     if isinstance(scorers[0], Ensemble):
         scorers = _restandardise(scorers, strangers)
-    held_out = np.concatenate([np.flatnonzero(fold) for fold in folds])
     each = [scorer.score(*others) for scorer, others in zip(scorers, strangers, strict=False)]
     scores = Scores(*map(np.concatenate, zip(*each, strict=True)))
+    held_out = np.concatenate([np.flatnonzero(fold) for fold in folds])
+    return _calibrated(scorers[-1], rows, held_out, scores, contamination)
 
-    final = scorers[-1].score(*rows)
-    # A model fits its own rows too well, so their scores can only be too low. Where they are
-    # higher all the same, the final model differs from the others, and they are believed.
+
+def _calibrated(
+    scorer: Scorer, rows: Rows, held_out: Ints, scores: Scores, contamination: float | None
+) -> Trained:
+    final = scorer.score(*rows)
+    # A model fits its own rows too well, so their scores should be lower. Where they are higher
+    # all the same, the final model differs from the folds' models, and they are believed.
     ranked = np.maximum(np.sort(scores.score), np.sort(final.score[held_out]))
     calibration = calibrate(ranked, contamination)
     final.score[held_out] = scores.score
@@ -85,7 +95,7 @@ def train(
     suspects = suspects[np.argsort(-final.score[suspects], kind="stable")]
     # Each model numbers its clusters in its own way.
     scores = scores._replace(cluster=final.cluster[held_out])
-    return Trained(scorers[-1], calibration, held_out, scores, suspects)
+    return Trained(scorer, calibration, held_out, scores, suspects)
 
 
 def _check(numbers: Floats, codes: Codes, contamination: float | None) -> None:
@@ -93,7 +103,7 @@ def _check(numbers: Floats, codes: Codes, contamination: float | None) -> None:
         raise InputError(
             f"Training needs at least {FEWEST_ROWS} normal rows, not {len(numbers)}; supply more."
         )
-    if Rows(numbers, codes).lacking().all():
+    if np.isnan(numbers).all() and (codes == MISSING).all():
         raise InputError(
             "The training rows hold no values; supply at least one field that has some."
         )
@@ -101,6 +111,21 @@ def _check(numbers: Floats, codes: Codes, contamination: float | None) -> None:
         raise InputError(
             f"The contamination must be at least 0 and below 0.5, not {contamination}."
         )
+
+
+def _serial(numbers: Floats) -> bool:
+    """Whether rows resemble their neighbours, so that random folds would flatter the model."""
+    fewest, most = _SERIAL_ROWS
+    if len(numbers) < fewest:
+        return False
+    values = numbers[:most].clip(-1e300, 1e300)
+    earlier = values[:-_SERIAL_LAG]
+    near, far = (
+        np.abs(values[1 : 1 - _SERIAL_LAG] - earlier),
+        np.abs(values[_SERIAL_LAG:] - earlier),
+    )
+    nearer, further = np.count_nonzero(near < far), np.count_nonzero(near > far)
+    return bool(nearer > max(_SERIAL_SHARE * (nearer + further), fewest / 2))
 
 
 def _folds(count: int, ordered: bool, rng: np.random.Generator) -> list[Flags]:
@@ -125,5 +150,6 @@ def _as_strangers(rows: Rows, fold: Flags, sizes: Ints) -> Rows:
 
 def _restandardise(models: list[Ensemble], strangers: list[Rows]) -> list[Ensemble]:
     """Weigh the parts by how they vary on new rows. One that overfits would drown the others."""
+    models = [replace(model, pooling=model.pooling.like(models[-1].pooling)) for model in models]
     z = np.vstack([model.parts(*rows).z for model, rows in zip(models, strangers, strict=False)])
     return [replace(model, pooling=model.pooling.standardised(z)) for model in models]

@@ -1,0 +1,25 @@
+import numba
+import numpy as np
+import pytest
+
+from outlane.oneclass import lanes
+from outlane.oneclass.lanes import LANES
+
+
+@numba.njit
+def exercise(values):
+    loaded, decayed = lanes.load(values), np.empty(LANES, np.float32)
+    lanes.store(decayed, lanes.decay(loaded))
+    found = lanes.find(loaded, values[7]), lanes.find(loaded, -1)
+    return lanes.total(loaded), lanes.least(loaded), found, decayed
+
+
+@pytest.mark.parametrize("highest", [1, 30, 1e30])
+def test_lanes_agree_with_numpy(highest):
+    values = np.random.default_rng(0).uniform(0, highest, LANES).astype(np.float32)
+    total, least, found, decayed = exercise(values)
+    assert total == pytest.approx(values.sum(), rel=1e-6)
+    assert least == values.min()
+    assert found == (7, LANES)
+    assert decayed == pytest.approx(np.exp(-values), abs=1e-5)
+    assert (decayed**4 > np.finfo(np.float32).smallest_normal).all()
