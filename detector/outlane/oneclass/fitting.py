@@ -73,7 +73,7 @@ def _fit(
         mixture=mixture,
         margins=fit_margins(points, memberships, min(crowd, len(memberships)), rng),
         rarity=fit_rarity(projection.z_scores(rows.numbers), rows.codes, sizes),
-        pooling=start_pooling(np.zeros(len(PARTS)), projection.fields),
+        pooling=start_pooling(np.zeros(len(PARTS)), len(memberships), projection.fields),
         shares=mixture.shares,
     )
     return _pool(model, rows, rng)
@@ -98,7 +98,7 @@ def _screen(isolation: Isolation, contamination: float) -> tuple[Flags, Flags]:
 def _pool(model: Ensemble, rows: Rows, rng: np.random.Generator) -> Ensemble:
     """Put the parts of the score on one scale, for complete rows and for incomplete ones."""
     fields, raw = model.projection.fields, model.parts(*rows).raw
-    pooling = start_pooling(raw.min(axis=0), fields)
+    pooling = start_pooling(raw.min(axis=0), len(raw), fields)
     logs = np.log(raw - pooling.floors + pooling.shifts)
     model = replace(model, pooling=pooling)
 

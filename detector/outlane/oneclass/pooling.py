@@ -7,7 +7,10 @@ from outlane.arrays import Floats, check_shapes
 from outlane.oneclass.tables import GAP_LEVELS, PARTS, Tables
 from outlane.stored import Stored
 
-_WEIGHTS = {"local": 1.5, "support": 4.0, "wide support": 0.75, "density": 2.0, "rarity": 1.0}
+# In the order of PARTS. Fine detail is noise when rows are few, and then the widest kernel leads.
+_WEIGHTS_FOR_MANY = np.array([0.16, 0.43, 0.08, 0.22, 0.11])
+_WEIGHTS_FOR_FEW = np.array([0.0, 0.22, 0.66, 0.06, 0.06])
+_ROWS_HALFWAY = 400
 
 _DISTANCE_SHIFT = 0.25
 # Bounds a part's gain when the rows that set it are all alike.
@@ -54,8 +57,9 @@ class Pooling(Stored, frozen=True):
         return self._then(gains, -gains * z.mean(axis=0))
 
     def like(self, other: "Pooling") -> "Pooling":
-        """With the gains of another model, so that their standard scores can be compared."""
-        return self._then(other.gains[0] / self.gains[0], np.zeros(len(PARTS)))
+        """With the gains and weights of another model, so that their scores can be compared."""
+        scaled = self._then(other.gains[0] / self.gains[0], np.zeros(len(PARTS)))
+        return replace(scaled, weights=other.weights)
 
     def matched(self, z: Floats, gapped: dict[float, Floats]) -> "Pooling":
         """Keep missing fields from raising the score.
@@ -78,12 +82,13 @@ class Pooling(Stored, frozen=True):
         return replace(self, gains=self.gains * gains, offsets=self.offsets * gains + offsets)
 
 
-def start_pooling(floors: Floats, fields: int) -> Pooling:
+def start_pooling(floors: Floats, rows: int, fields: int) -> Pooling:
     """With gains of 1 and no offsets. Log densities vary more, the more fields there are."""
     shifts = np.where(np.isin(PARTS, ("density", "rarity")), fields / 2, _DISTANCE_SHIFT)
-    weights = np.array([_WEIGHTS[part] for part in PARTS])
+    few = 1 / (1 + (rows / _ROWS_HALFWAY) ** 2)
+    weights = few * _WEIGHTS_FOR_FEW + (1 - few) * _WEIGHTS_FOR_MANY
     gains = np.ones((GAP_LEVELS + 1, len(PARTS)))
-    return Pooling(floors, shifts, weights / weights.sum(), gains, np.zeros_like(gains))
+    return Pooling(floors, shifts, weights, gains, np.zeros_like(gains))
 
 
 def _median_and_spread(z: Floats) -> tuple[Floats, Floats]:

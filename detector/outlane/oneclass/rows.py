@@ -18,6 +18,8 @@ _REACH = 100.0
 _COMPLETION_ROUNDS = 2
 # The variance of rounding, in squared steps. One step is then about seven deviations.
 _GRAIN = 1 / 50
+# A flag with a smaller step in z than this is common enough to have landmarks, and needs less.
+_RARE_STEP = 7.0
 
 
 class Rows(NamedTuple):
@@ -79,7 +81,8 @@ def _grain(projection: Projection, z: Singles) -> Grain:
     smallest = gaps.min(axis=0, where=gaps > 0, initial=np.inf)
     basis = projection.basis
     variances = np.full(len(basis), _GRAIN)
-    variances[: len(smallest)] *= np.where(smallest < _REACH, smallest, 0) ** 2
+    steps = np.where(smallest < _REACH, smallest, 0)
+    variances[: len(steps)] *= (steps * np.minimum(steps / _RARE_STEP, 1)) ** 2
     # The share of each direction that the residual holds, kept above zero for the average.
     hidden = 1.001 - (basis**2).sum(axis=1)
     return Grain((basis.T * variances) @ basis, float(np.average(variances, weights=hidden)))
