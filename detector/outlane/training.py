@@ -50,8 +50,8 @@ class Recipe:
             raise InputError(
                 f"The contamination is {self.contamination:g}; give a share from 0 up to 0.5."
             )
-        if self.seed < 0:
-            raise InputError(f"The seed is {self.seed}; give 0 or more.")
+        if not isinstance(self.seed, int | np.integer) or self.seed < 0:
+            raise InputError(f"The seed is {self.seed}; give a whole number from 0 up.")
         Policy(false_alarm_rate=self.false_alarm_rate)  # Refuse a bad rate before the long work.
 
     @property

@@ -55,6 +55,7 @@ def test_repeated_options_are_lists_in_a_file_and_parted_by_commas_in_a_variable
     [
         ("false-alarm-rat = 0.01", "did you mean 'false-alarm-rate'"),
         ("[score]\ninclud = []", "did you mean 'include'"),
+        ("[scor]\nall = true", "did you mean 'score'"),
         ("false-alarm-rate = 0,01", "not valid TOML"),
         ('false-alarm-rate = "often"', "often"),
     ],
@@ -67,9 +68,10 @@ def test_a_bad_file_is_refused_with_its_cause(score, config, words):
 
 def test_only_a_misspelled_variable_is_refused(score, monkeypatch):
     monkeypatch.setenv("OUTLANE_SERVICE_HOST", "set by Kubernetes")
+    monkeypatch.setenv("OUTLANE_PORT", "tcp://set-by-kubernetes:9464")
     monkeypatch.setenv("OUTLANE_SASL_PASSWORD", "secret")
     assert score("").code == 0
-    monkeypatch.setenv("OUTLANE_FALSE_ALARM_RAT", "0.1")
+    monkeypatch.setenv("OUTLANE_FALSE_ALARM", "0.1")
     assert "did you mean OUTLANE_FALSE_ALARM_RATE" in score("").err
 
 

@@ -114,6 +114,8 @@ def test_a_topic_trains_as_a_file_does(broker, servers_model, tmp_path):
         ("--ignore latency", "did you mean 'latency_ms'"),
         ("--rename latency=ms", "--rename names 'latency'"),
         ("--rename latency", "OLD=NEW"),
+        ("--rename cpu=bytes", "both 'cpu' and 'bytes'"),
+        ("--key @key", "Only a Kafka message"),
         ("--where method=POST", "No record meets"),
         ("--where metod=GET", "did you mean 'method'"),
         ("--false-alarm-rate 0", "between 0 and 1"),

@@ -40,6 +40,14 @@ def infer(table, **choices):
         ("time", np.arange(ROWS) / 10, "a timestamp"),
         ("day", ["25.03.2026"] * ROWS, "a timestamp"),
         ("when", pd.date_range("2026", periods=ROWS), "a timestamp"),
+        ("rx_bytes", RNG.poisson(3, ROWS).cumsum() * 100, "a counter"),
+        ("requests_total", np.arange(ROWS) % 3 * 10**4 + np.arange(ROWS), "a counter"),
+        ("start", 1.7e9 + 2 * np.arange(ROWS) + RNG.normal(0, 3, ROWS), "a timestamp"),
+        ("event_time", RNG.integers(1.70e9, 1.71e9, ROWS), "a timestamp"),
+        ("userid", RNG.integers(10**6, size=ROWS), "an ID"),
+        ("id_user", RNG.integers(10**6, size=ROWS), "an ID"),
+        ("order_no", RNG.integers(10**6, size=ROWS), "an ID"),
+        ("took", [f"{x:.1f}ms" for x in NOISE], "numbers with a unit, which must be removed first"),
         ("spare", [None] * ROWS, "empty"),
     ],
 )
@@ -55,6 +63,8 @@ def test_what_is_left_out(name, values, reason):
         ("count", RNG.integers(500, size=ROWS)),
         ("humid", RNG.integers(10**6, size=ROWS)),
         ("sorted_price", np.sort(RNG.exponential(30, ROWS))),
+        ("cpu_time", RNG.normal(1.5e9, 1e8, ROWS)),
+        ("sorted_age", np.sort(RNG.normal(45, 15, ROWS).round())),
         ("constant", np.zeros(ROWS)),
         ("as_text", NOISE.astype(str)),
     ],
@@ -124,6 +134,14 @@ def test_advice_names_codes_and_columns_that_give_the_label_away():
     ]
 
 
+def test_advice_names_rising_and_nearly_empty_columns():
+    table = table_of(energy=np.exp(NOISE).cumsum(), error=np.where(NOISE > 2, "oom", None))
+    schema = infer(table)
+    rising, rare = advise(schema, Reader(schema).read(table), np.zeros(ROWS, bool))
+    assert "'energy' keeps rising" in rising
+    assert "'error' is nearly always missing" in rare
+
+
 def test_a_spreadsheets_day_numbers_are_not_taken_for_seconds():
     days, seconds = table_of(t=45_000 + np.arange(ROWS) / 24), table_of(t=np.arange(ROWS) * 200.0)
     (first, *_) = Reader(infer(days, time="t")).read(days).rejects
@@ -144,8 +162,9 @@ def test_labels_are_one_in_any_spelling():
 def test_normal_may_be_left_out_only_where_it_is_plain():
     assert read_labels(Cells.of(["Normal", "leak"])).classes == ("leak",)
     assert read_labels(Cells.of([None, None, "leak"])).classes == ("leak",)
-    with pytest.raises(InputError, match="--normal"):
-        read_labels(Cells.of(["ok", "ok", "leak"]))
+    for unclear in (["ok", "ok", "leak"], [True, True, False]):
+        with pytest.raises(InputError, match="--normal"):
+            read_labels(Cells.of(unclear))
 
 
 def test_a_normal_that_matches_nothing_lists_the_labels():

@@ -124,6 +124,15 @@ def test_a_renamed_field_is_read_under_either_name():
     old = {"cpu" if name == "load" else name: value for name, value in RECORD.items()}
     batch = read_records([old | {"cpu": 4}, RECORD], rename={"cpu": "load"})
     assert batch.numbers[:, 0].tolist() == [4, 1.5]
+    assert read_records([RECORD | {"cpu": 4}], rename={"cpu": "load"}).numbers[0, 0] == 4
+
+
+def test_masked_cells_are_missing_and_structured_arrays_have_names():
+    schema = Schema((Number("a"),), (Category("b", ("1",)),), columns=("a", "b"))
+    masked = read_one(np.ma.array([[9, 1]], mask=[[True, False]]), schema)
+    assert masked.missing().tolist() == [[True, False]]
+    named = read_one(pd.DataFrame({"b": [None], "a": [9]}).to_records(index=False), schema)
+    assert named.missing().tolist() == [[False, True]]
 
 
 def test_two_fields_can_swap_names():

@@ -29,7 +29,7 @@ def variables(root: App) -> Config:
             # Only a near miss is refused: secrets and Kubernetes use the prefix too.
             secrets = {name.removesuffix("-file") for name in known}
             for name in sorted(others - known - secrets):
-                close = difflib.get_close_matches(name, known, n=1, cutoff=0.85)
+                close = difflib.get_close_matches(name, known, n=1, cutoff=0.81)
                 if close and not name.endswith("-password"):
                     raise InputError(
                         f"{_variable(name)} is not an option; did you mean {_variable(close[0])}?"
@@ -46,6 +46,7 @@ def config_file(root: App, path: Path) -> Config:
         document, own = _read(path), _names(arguments)
         tables = {name: document.pop(name) for name in root if isinstance(document.get(name), dict)}
         shared = _spelled(document)
+        _refuse_unknown([k for k, v in shared.items() if isinstance(v, dict)], list(root), path)
         if shared.keys() - own:
             _refuse_unknown(shared, _all_names(root), path)
         specific = _spelled(tables.get(commands[0], {}) if commands else {})
@@ -67,11 +68,11 @@ def _read(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is not valid TOML: {error}.") from None
 
 
-def _refuse_unknown(options: Mapping[str, Any], known: Collection[str], path: Path) -> None:
+def _refuse_unknown(options: Collection[str], known: Collection[str], path: Path) -> None:
     for name in options:
         if name not in known:
             (nearest,) = difflib.get_close_matches(name, known, n=1, cutoff=0)
-            raise InputError(f"{path} has the unknown option {name!r}; did you mean {nearest!r}?")
+            raise InputError(f"{path} has {name!r} where it is unknown; did you mean {nearest!r}?")
 
 
 def _names(arguments: ArgumentCollection) -> set[str]:

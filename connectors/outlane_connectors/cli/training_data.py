@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from outlane.errors import InputError
+from outlane.fields.columns import has_value
 from outlane.fields.names import find_name, match_names
 from outlane.fields.reader import select
 from outlane.fields.sample import Sample, draw_sample
@@ -22,7 +23,7 @@ def read_sample(
     def selected() -> Iterator[Table]:
         for table in tables(data, options, None, progress):
             header.update(dict.fromkeys(table.header))
-            table = table.renamed(_as_spelled(new_names, table))
+            table = _renamed(table, _as_spelled(new_names, table))
             table = select(table, _as_spelled(conditions, table))
             intake.add(table)
             yield table
@@ -35,6 +36,18 @@ def read_sample(
         recipe.choices.resolve(sample.table.header)
         raise InputError("No record meets the conditions of --where; check their values.")
     return sample, intake
+
+
+def _renamed(table: Table, new_names: dict[str, str]) -> Table:
+    for old, new in new_names.items():
+        if (
+            new not in new_names
+            and (has_value(table.column(old)) & has_value(table.column(new))).any()
+        ):
+            raise InputError(
+                f"Some records have both {old!r} and {new!r}; give --rename another name."
+            )
+    return table.renamed(new_names)
 
 
 def _as_spelled(pairs: dict[str, str], table: Table) -> dict[str, str]:

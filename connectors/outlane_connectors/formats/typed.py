@@ -14,8 +14,8 @@ import msgspec
 import numpy as np
 from msgspec.structs import astuple
 
-from outlane.arrays import Flags, Floats, Ints
-from outlane.fields.columns import Cells, Column, column_of
+from outlane.arrays import Floats, Ints
+from outlane.fields.columns import Column, column_of, has_value
 from outlane.fields.reader import Reader
 from outlane.fields.source import Source
 from outlane.fields.table import Kind, Table
@@ -160,7 +160,7 @@ class Shape:
         if missing.max(initial=0) + len(self._required_values) <= self._spare:
             return table
         for name in self._required_values:
-            missing += _is_null(table.columns[name])
+            missing += ~has_value(table.columns[name])
         keep = missing <= self._spare
         return table if keep.all() else table.take(keep)
 
@@ -221,12 +221,6 @@ def _column(values: list[Any], exact: bool) -> Column:
         return column_of(values, exact)
     except TypeError:  # A list cannot be hashed, and stands for its length.
         return column_of([len(value) if type(value) is list else value for value in values], exact)
-
-
-def _is_null(column: Column) -> Flags:
-    if isinstance(column, Cells):
-        return column.array(lambda value: value is None, np.bool_)
-    return np.isnan(column)
 
 
 def parents(names: Iterable[str]) -> set[str]:

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from outlane.arrays import Flags, Floats
+from outlane.arrays import MISSING, Flags, Floats
 from outlane.fields.batch import Batch
-from outlane.fields.recognition import words
+from outlane.fields.recognition import trends_up, words
 from outlane.fields.schema import Schema
 
 _CODE_WORDS = {"code", "status", "type", "kind", "id", "port", "mode", "state", "zip", "category"}
@@ -29,6 +29,13 @@ def advise(schema: Schema, batch: Batch, faulty: Flags) -> Iterator[str]:
             yield f"{name!r} looks like a label; if it is, give --label {option}."
         elif is_number and _looks_like_codes(name, values):
             yield f"{name!r} looks like codes, not amounts; if it is, give --category {option}."
+        elif is_number and trends_up(values[np.isfinite(values)]):
+            yield f"{name!r} keeps rising; unless it is only sorted, give --ignore {option}."
+        elif np.mean(np.isnan(values) if is_number else values == MISSING) > 0.9:
+            yield (
+                f"{name!r} is nearly always missing, and its mere presence is no evidence; "
+                "if it should be, fill the gaps with a value such as 0 or 'none'."
+            )
 
 
 def _looks_like_codes(name: str, values: Floats) -> bool:

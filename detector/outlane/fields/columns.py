@@ -103,7 +103,12 @@ def stack(parts: Sequence[Column]) -> Column:
     return merged[np.concatenate([p.index + s for p, s in zip(cells, starts, strict=True)])]
 
 
+def has_value(column: Column) -> Flags:
+    if isinstance(column, Cells):
+        return column.array(lambda value: value is not None, np.bool_)
+    return ~np.isnan(column)
+
+
 def coalesce(first: Column, second: Column) -> Column:
     """The first column's value in each row, or the second's where it has none."""
-    lacking = as_cells(first).array(lambda value: value is None, np.bool_)
-    return stack([first, second])[np.arange(len(first)) + len(first) * lacking]
+    return stack([first, second])[np.arange(len(first)) + len(first) * ~has_value(first)]

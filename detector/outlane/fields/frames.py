@@ -30,12 +30,16 @@ def as_frame(data: Any) -> Any:
     library = library_of(data)
     if library in ("pandas", "polars") and hasattr(data, "columns"):
         return data.collect() if hasattr(type(data), "collect") else data
-    if library == "pyarrow" or getattr(getattr(data, "dtype", None), "names", None):
+    if names := getattr(getattr(data, "dtype", None), "names", None):
+        return [dict(zip(names, row, strict=True)) for row in data.tolist()]
+    if library == "pyarrow":
         import polars
 
         return polars.DataFrame(data)
     if isinstance(data, list | tuple) and not (data and _is_row(data[0])):
         return data
+    if isinstance(data, np.ma.MaskedArray):
+        data = data.astype(np.float64).filled(np.nan)
     array = np.asarray(data, object if isinstance(data, list | tuple) else None)
     if array.ndim != 2 or array.dtype.kind == "c":
         raise InputError(
@@ -92,7 +96,7 @@ def _restore_order(table: Table, header: Sequence[str]) -> None:
 def _add_array(table: Table, array: Any, names: Sequence[str]) -> None:
     if array.dtype.kind in "fiub":
         table.names = tuple(names)
-        table.matrix = np.ma.filled(array.astype(np.float64, order="C", copy=False), np.nan)
+        table.matrix = np.ascontiguousarray(array, np.float64)
     else:
         for name, values in zip(names, array.T.tolist(), strict=True):
             table.columns[name] = column_of(values)

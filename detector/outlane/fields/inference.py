@@ -75,7 +75,9 @@ def _infer(
             return _category(name, column, normal, asked=False)
     values, _ = convert(column, to_number)
     if asked and np.isnan(values).all():
-        raise InputError(f"{name!r} holds no numbers; remove --number or --log for it.")
+        raise InputError(
+            f"{name!r} holds no plain numbers; remove their units, or the option for it."
+        )
     reason = None if asked else why_not_number(name, values, keys)
     return reason or _number(name, values[normal], log=name in choices.log)
 

@@ -38,6 +38,8 @@ def read_labels(column: Column, normal: object = None) -> Labels:
     classes = fault_names(values, counts.sum() / len(texts), normal)
     code = {fold(name): place for place, name in enumerate(classes)}
     index = texts.array(lambda t: code.get(fold(t), NORMAL) if t else UNLABELLED, np.int64)
+    if normal is None and (index >= 0).mean() > 0.5 and "normal" not in map(fold, values):
+        raise _unclear(values)  # True may mean healthy.
     return Labels(tuple(classes), index)
 
 
@@ -56,13 +58,17 @@ def fault_names(values: Sequence[str], labelled_share: float, normal: object) ->
             "give one of those as --normal, or none if only faults are labelled."
         )
     if len(classes) == len(values) and labelled_share > 0.5:
-        raise InputError(f"Say with --normal which of the labels {listing(values)} is normal.")
+        raise _unclear(values)
     if len(classes) > MAX_CLASSES:
         raise InputError(
             f"The labels name {len(classes):,} faults, and a model takes at most {MAX_CLASSES}; "
             "merge the rare ones."
         )
     return classes
+
+
+def _unclear(values: Sequence[str]) -> InputError:
+    return InputError(f"Say with --normal which of the labels {listing(values)} is normal.")
 
 
 def attach_labels(table: Table, labels: Any, choices: Choices) -> Choices:

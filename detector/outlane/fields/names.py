@@ -36,6 +36,8 @@ def find_name(name: str, header: Collection[str], option: str) -> str:
     """The column that an option names."""
     for found in match_names(header, [name]):
         return found
+    if name in (KEY, TIMESTAMP):
+        raise InputError(f"Only a Kafka message has {name}; give {option} a column of the data.")
     own = [column for column in header if column not in ADDED]
     close = difflib.get_close_matches(name, header, n=1)
     hint = f"did you mean {close[0]!r}?" if close else f"the data has {listing(own)}."

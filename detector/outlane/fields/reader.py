@@ -89,9 +89,11 @@ class Reader:
     def check_header(self, header: Collection[str], what: str) -> None:
         """Refuse a file or frame that lacks a column which the model cannot do without."""
         found = {self.rename.get(name, name) for name in match_names(header, self.wanted).values()}
-        needed = (*self.required, self.schema.key, self.schema.time, *self.where, *self.include)
+        needed = (*self.required, self.schema.key, self.schema.time, *self.where)
         if absent := [n for n in dict.fromkeys(needed) if n and n not in found and n not in ADDED]:
             raise absence_error(absent, what)
+        if absent := [name for name in self.include if name not in found and name not in ADDED]:
+            raise InputError(f"An option names {listing(absent)}, which {what} lacks; check it.")
 
     def _input_names(self, name: str) -> list[str]:
         olds = [old for old, new in self.rename.items() if new == name]

@@ -13,23 +13,16 @@ from outlane.fields.times import in_seconds
 
 MAX_VALUES = 1000  # of one category
 
-_ID_WORDS = {"id", "uid", "udi", "uuid", "guid", "pid", "key", "idx", "serial", "hash"}
+_ID_WORDS = {"id", "uid", "udi", "uuid", "guid", "pid", "key", "idx", "serial", "hash", "session"}
+_ID_NAME = re.compile(r"(user|customer|account|order|session|device|request|item) ?(id|no|number)")
 _COUNTER_WORDS = {
     *("count", "counter", "total", "cumulative", "uptime", "offset", "index", "unnamed", "row"),
     *("seq", "sequence", "no", "number", "step", "tick", "elapsed", "odometer"),
 }
-_TIME_WORDS = {
-    "time",
-    "timestamp",
-    "ts",
-    "t",
-    "date",
-    "datetime",
-    "epoch",
-    "at",
-    "created",
-    "updated",
-}
+_DATE_WORDS = {"timestamp", "ts", "date", "datetime", "epoch", "at", "created", "updated"}
+_TIME_WORDS = {"time", "t"}  # These name durations too.
+_WITH_UNIT = re.compile(r"[$€£¥] ?-?[\d.,]+|-?[\d.,]+ ?([%$€£¥]|°?[a-zA-Zµ/]{1,4})")
+_YEAR = 365 * 86_400
 _YEARS_2000_TO_2100 = (946_684_800, 4_102_444_800)
 # Behaviour alone counts only over this many rows, where chance cannot imitate it.
 _CONVINCING_ROWS = 50
@@ -43,32 +36,36 @@ def words(name: str) -> list[str]:
 def why_not_number(name: str, values: Floats, keys: Cells | None) -> str | None:
     """The reason to leave out a numeric column, if there is one."""
     known = np.isfinite(values)
-    named, values = words(name), values[known]
+    named, values = words(name), values[known].clip(-1e150, 1e150)
     if not named or len(values) < 3:
         return None  # The columns of a bare array are all meant as measurements.
-    with np.errstate(over="ignore"):
-        rising = _keeps_rising(np.diff(values))
-        steps = np.diff(values) if keys is None else _steps_within(values, keys.index[known])
-    climbs = rising or _keeps_rising(steps)
-
-    if _TIME_WORDS.intersection(named) and (climbs or _is_epoch(values)):
-        return "a timestamp"
-    if climbs and _is_epoch(values):
+    steps = np.diff(values) if keys is None else _steps_within(values, keys.index[known])
+    climbs = _keeps_rising(steps) or trends_up(values)
+    if _is_timestamp(named, values, climbs):
         return "a timestamp"
     if climbs and _COUNTER_WORDS.intersection(named):
         return "a counter"
     if not (values == np.rint(values)).all():
         return None
+
     distinct = len(np.unique(values))
-    if named[-1] in _ID_WORDS and distinct > min(len(values) / 2, 100):
+    if _is_named_as_id(named) and distinct > min(len(values) / 2, 100):
         return "an ID"
-    if distinct == len(values) >= _CONVINCING_ROWS:
-        # Measurements would collide in so narrow a range, and would not come in order.
-        if (steps > 0).all() and (rising or len(steps) >= _CONVINCING_ROWS):
-            return "a counter"
-        if values.max() < values.min() + 2 * distinct:
-            return "an ID"
-    return None
+    if distinct < _CONVINCING_ROWS:
+        return None
+    # Measurements that were sorted would not rise at an even pace.
+    if climbs and (steps.min(initial=1) > 0 or _is_straight(values)):
+        return "a counter"
+    # Measurements would collide in so narrow a range.
+    return "an ID" if len(values) == distinct > np.ptp(values) / 2 else None
+
+
+def trends_up(values: Floats) -> bool:
+    """Each tenth of the rows has a higher top and a higher bottom than the one before."""
+    if len(values) < _CONVINCING_ROWS:
+        return False
+    tenths = values[: len(values) // 10 * 10].reshape(10, -1)
+    return bool(all((ends[1:] > ends[:-1]).all() for ends in (tenths.min(1), tenths.max(1))))
 
 
 def why_not_category(name: str, values: list[str], counts: Ints) -> str | None:
@@ -76,7 +73,9 @@ def why_not_category(name: str, values: list[str], counts: Ints) -> str | None:
     # The share of values seen once is the chance that the next is new (Good and Turing).
     novel = (counts[:MAX_VALUES] == 1).sum() + counts[MAX_VALUES:].sum()
     share = novel / counts.sum()
-    named_id = bool(_ID_WORDS.intersection(words(name)[-1:]))
+    named_id = _is_named_as_id(words(name))
+    if len(values) > 20 and all(map(_WITH_UNIT.fullmatch, values[:100])):
+        return "numbers with a unit, which must be removed first"
     if (share > 0.2 and novel >= 10) or (named_id and share > 0.02 and novel >= 10):
         spaced = sum(value.count(" ") >= 2 for value in values[:100]) > len(values[:100]) / 2
         return "free text" if spaced else "an ID"
@@ -94,6 +93,20 @@ def _steps_within(values: Floats, keys: Ints) -> Floats:
     return np.diff(values[order])[np.diff(keys[order]) == 0]
 
 
-def _is_epoch(values: Floats) -> bool:
+def _is_straight(values: Floats) -> bool:
+    return bool(np.corrcoef(values, np.arange(len(values)))[0, 1] > 0.995)
+
+
+def _is_named_as_id(named: list[str]) -> bool:
+    last_says_so = bool(_ID_WORDS.intersection(named[-1:]))
+    return last_says_so or named[:1] == ["id"] or bool(_ID_NAME.fullmatch(" ".join(named)))
+
+
+def _is_timestamp(named: list[str], values: Floats, climbs: bool) -> bool:
     low, high = in_seconds(np.quantile(values, [0.05, 0.95], method="nearest"))
-    return bool(_YEARS_2000_TO_2100[0] < low <= high < _YEARS_2000_TO_2100[1])
+    epoch = bool(_YEARS_2000_TO_2100[0] < low <= high < _YEARS_2000_TO_2100[1])
+    if _DATE_WORDS.intersection(named):
+        return climbs or epoch
+    if _TIME_WORDS.intersection(named):
+        return climbs or (epoch and high - low < 2 * _YEAR)
+    return climbs and epoch

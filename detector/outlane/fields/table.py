@@ -75,15 +75,16 @@ class Table:
         )
 
     def renamed(self, new_names: Mapping[str, str]) -> "Table":
-        """Where a table has a field under both names, each record uses the one that it holds."""
+        """A record that has no value under the old name keeps any that it has under the new."""
         if not new_names:
             return self
         columns: dict[str, Column] = {}
-        for old in self.header:
+        for old in sorted(self.header, key=lambda name: name not in new_names):
             new, column = new_names.get(old, old), self.column(old)
             columns[new] = coalesce(columns[new], column) if new in columns else column
         held = {at: {new_names.get(n, n) for n in names} for at, names in self.held.items()}
-        return replace(self, columns=columns, names=(), held=dict(held))
+        ordered = {new: columns[new] for new in (new_names.get(n, n) for n in self.header)}
+        return replace(self, columns=ordered, names=(), held=dict(held))
 
     @classmethod
     def concat(cls, parts: Sequence["Table"]) -> "Table":
