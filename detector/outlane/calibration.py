@@ -18,9 +18,8 @@ DISCOUNT = 0.55
 
 # The exponential is fitted between the scores that these shares of the rows pass.
 _SHOULDER = (0.2, 0.05)
-# The extension's scale comes from this many of the highest scores, with a margin for heavy tails.
+# The extension's scale comes from this many of the highest scores.
 _TAIL_ROWS = 10
-_TAIL_MARGIN = 1.25
 # A score's unit is about one standard deviation. Ties would otherwise give a tail no scale.
 _LEAST_SCALE = 0.2
 # A score is suspect where this many times more rows reach it than the exponential allows.
@@ -28,31 +27,6 @@ _SUSPECT_EXCESS = 10.0
 _KNOTS = 128
 _LEAST_LOG_P = -700
 _LEAST_COUNT = 1e-100
-
-
-class _Valley(NamedTuple):
-    """A stretch of scores so empty that the rows above it must be of another kind."""
-
-    width: float  # in scales of the tail below it
-    least: float  # the share of the rows above it
-    most: float
-
-    def rows_above(self, scores: Floats) -> int:
-        """The most of the sorted scores that lie above such a stretch."""
-        count = len(scores)
-        above = np.arange(int(self.least * count), max(int(self.most * count), 1)) + 1
-        above = above[above < count // 2]
-        # A stretch may hold a tenth as many rows as lie above it.
-        tops, bottoms = count - above, count - above - above // 10 - 1
-        widths = scores[tops] - scores[bottoms]
-        for candidate in np.flatnonzero(widths > self.width * _LEAST_SCALE)[::-1]:
-            tail = scores[: bottoms[candidate] + 1][-2 * _TAIL_ROWS :]
-            if _untied(tail) and widths[candidate] > self.width * _scale(tail):
-                # This is the valley's lowest stretch: cut at the widest gap in it or just above.
-                first = bottoms[candidate]
-                gaps = np.diff(scores[first : 2 * tops[candidate] - first])
-                return int(count - first - gaps.argmax() - 1)
-        return 0
 
 
 class Calibration(Stored, frozen=True):
@@ -108,15 +82,38 @@ def calibrate(scores: Floats, contamination: float | None = None) -> Calibration
     )
 
 
+class _Valley(NamedTuple):
+    """A stretch of scores so empty that the rows above it must be of another kind."""
+
+    width: float  # in scales of the tail below it
+    least: float  # the share of the rows above it
+    most: float
+
+    def rows_above(self, scores: Floats) -> int:
+        """The most of the sorted scores that lie above such a stretch."""
+        count = len(scores)
+        above = np.arange(int(self.least * count), max(int(self.most * count), 1)) + 1
+        above = above[above < count // 2]
+        # A stretch may hold a tenth as many rows as lie above it.
+        tops, bottoms = count - above, count - above - above // 10 - 1
+        widths = scores[tops] - scores[bottoms]
+        for candidate in np.flatnonzero(widths > self.width * _LEAST_SCALE)[::-1]:
+            tail = scores[: bottoms[candidate] + 1][-2 * _TAIL_ROWS :]
+            if _untied(tail) and widths[candidate] > self.width * _scale(tail):
+                # This is the valley's lowest stretch: cut at the widest gap in it or just above.
+                first = bottoms[candidate]
+                gaps = np.diff(scores[first : 2 * tops[candidate] - first])
+                return int(count - first - gaps.argmax() - 1)
+        return 0
+
+
 def _valleys(contamination: float | None) -> list[_Valley]:
     """Heavy tails leave a few normal rows far out, but seldom as many as one in fifty."""
     if contamination is None:
         return [_Valley(width=6, least=0, most=0.1), _Valley(width=2.5, least=0.02, most=0.1)]
-    return (
-        [_Valley(width=1, least=contamination / 4, most=1.5 * contamination)]
-        if contamination
-        else []
-    )
+    if contamination == 0:
+        return []
+    return [_Valley(width=1, least=contamination / 4, most=1.5 * contamination)]
 
 
 def _exponential_counts(scores: Floats, knots: Floats) -> Floats:
@@ -135,7 +132,7 @@ def _extension(scores: Floats) -> tuple[Floats, Floats]:
 
     An exponential whose scale is estimated from m rows predicts `(1 + x / (m · scale))^−m`.
     """
-    scale = _TAIL_MARGIN * _scale(scores[-min(_TAIL_ROWS, len(scores) // 4) - 2 :])
+    scale = _scale(scores[-min(_TAIL_ROWS, len(scores) // 4) - 2 :])
     # A step must not be lost in the rounding of a huge score.
     scale = max(scale, 1e-9 * abs(scores[-1]))
     steps = np.geomspace(0.05, 1e4, _KNOTS // 4)

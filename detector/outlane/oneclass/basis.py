@@ -26,36 +26,38 @@ def fit_projection(
     z = scaling.apply(numbers)
     spikes = spike_heights(z)
     z = np.nan_to_num(squeezed(z, spikes).clip(-_REACH, _REACH)).astype(np.float32)
-    starts = table_starts(sizes)
-    rows, fields = np.nonzero(codes != MISSING)
-    indicators = sparse.csr_array(
-        (np.ones(len(rows), np.float32), (rows, (starts + codes)[rows, fields])),
-        shape=(len(codes), int(np.sum(sizes - UNSEEN))),
-    )
+    indicators = _indicators(codes, sizes)
     counts = indicators.sum(axis=0)
-    seen = counts > 0
-    used = np.append(np.ones(z.shape[1], bool), seen)
-    count = int(used.sum())
-    axes = (
-        np.eye(count, max(count, 1))
-        if count <= MOST_COORDINATES
-        else _principal_axes(z, indicators[:, seen], rng)
+    axes = _axes(z, indicators[:, counts > 0], rng)
+    basis = np.zeros((z.shape[1] + len(counts), axes.shape[1]), np.float32)
+    basis[np.append(np.ones(z.shape[1], bool), counts > 0)] = axes
+    return Projection(
+        scaling, spikes, np.asarray(sizes, np.int64), basis, _unseen_squares(counts, sizes)
     )
-    basis = np.zeros((len(used), axes.shape[1]), np.float32)
-    basis[used] = axes
-    # Values seen only once show that new ones keep coming, and then one more is nothing special.
-    once = np.array(
-        [np.sum(counts[start:][:size] == 1) for start, size in zip(starts, sizes, strict=True)]
-    )
-    squares = np.where(seen[starts + UNSEEN] | (once > 1), 1, _UNSEEN_SQUARE).astype(np.float32)
-    return Projection(scaling, spikes, np.asarray(sizes, np.int64), basis, squares)
 
 
-def _principal_axes(z: Singles, indicators: sparse.csr_array, rng: np.random.Generator) -> Floats:
-    """By subspace iteration, which takes time in step with the size of the data."""
-    numbers = z.shape[1]
-    shape = (numbers + indicators.shape[1], MOST_COORDINATES + _SPARE_DIRECTIONS)
-    images = rng.standard_normal(shape)
+def _indicators(codes: Codes, sizes: Ints) -> sparse.csr_array:
+    rows, fields = np.nonzero(codes != MISSING)
+    columns = (table_starts(sizes) + codes)[rows, fields]
+    shape = len(codes), int(np.sum(sizes - UNSEEN))
+    return sparse.csr_array((np.ones(len(rows), np.float32), (rows, columns)), shape=shape)
+
+
+def _unseen_squares(counts: Singles, sizes: Ints) -> Singles:
+    """Values seen only once show that new ones keep coming, and that one more is no surprise."""
+    squares = np.full(len(sizes), _UNSEEN_SQUARE, np.float32)
+    for field, (start, size) in enumerate(zip(table_starts(sizes), sizes, strict=True)):
+        if counts[start + UNSEEN] or np.count_nonzero(counts[start : start + size] == 1) > 1:
+            squares[field] = 1
+    return squares
+
+
+def _axes(z: Singles, indicators: sparse.csr_array, rng: np.random.Generator) -> Floats:
+    """The principal ones come by subspace iteration, whose time is in step with the data."""
+    numbers, columns = z.shape[1], z.shape[1] + indicators.shape[1]
+    if columns <= MOST_COORDINATES:
+        return np.eye(columns, max(columns, 1))
+    images = rng.standard_normal((columns, MOST_COORDINATES + _SPARE_DIRECTIONS))
     for _ in range(_POWER_STEPS + 1):
         axes = np.linalg.qr(images).Q
         rows = z @ axes[:numbers].astype(np.float32) + indicators @ axes[numbers:]

@@ -17,8 +17,10 @@ from outlane.oneclass.projection import Projection
 from outlane.oneclass.rarity import Rarity
 from outlane.oneclass.scorer import score_row, score_rows
 from outlane.oneclass.scores import Scores
-from outlane.oneclass.tables import BINS, Memory, open_tables
+from outlane.oneclass.tables import BINS, PARTS, Memory, open_tables
 from outlane.stored import Stored
+
+_NO_PARTS = np.empty((2, 0, len(PARTS)))
 
 
 class Parts(NamedTuple):
@@ -76,11 +78,12 @@ class Ensemble(Stored, frozen=True, tag="ensemble"):
         return self.projection.numbers, tuple(self.projection.sizes.tolist())
 
     def score(self, numbers: Floats, codes: Codes) -> Scores:
-        score, cluster, margin, _ = score_rows(self._memory, *kernel_input(numbers, codes))
-        return Scores(score, cluster, margin)
+        return Scores(*score_rows(self._memory, *kernel_input(numbers, codes), _NO_PARTS))
 
     def parts(self, numbers: Floats, codes: Codes) -> Parts:
-        return Parts(*score_rows(self._memory, *kernel_input(numbers, codes))[-1])
+        parts = np.empty((2, len(numbers), len(PARTS)))
+        score_rows(self._memory, *kernel_input(numbers, codes), parts)
+        return Parts(*parts)
 
     def row_scorer(self) -> Callable[[Floats, Codes], float]:
         return partial(score_row, self._memory)

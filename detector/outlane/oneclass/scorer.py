@@ -36,20 +36,20 @@ def score_row(memory: Memory, numbers: Floats, codes: Codes) -> float:
 
 @scoring_kernel
 def score_rows(
-    memory: Memory, numbers: Floats, codes: Codes
-) -> tuple[Floats, Ints, Floats, Floats]:
-    """Each row's score, cluster, margin, and parts both raw and standardised."""
+    memory: Memory, numbers: Floats, codes: Codes, parts: Floats
+) -> tuple[Floats, Ints, Floats]:
+    """Each row's score, cluster and margin. `parts` gets the first rows' raw and standard parts."""
     count, tables = len(numbers), open_tables(memory)
-    score, cluster = np.empty(count), np.empty(count, np.int64)
-    margin, parts = np.empty(count), np.empty((2, count, _PARTS))
+    score, cluster, margin = np.empty(count), np.empty(count, np.int64), np.empty(count)
     work = new_work(len(tables.fields))
     for i in range(count):
         score[i] = _score(tables, numbers[i], codes[i], work)
         row = work.rows[0]
         cluster[i], margin[i] = row.cluster, _margin(tables.models[0], row)
-        for part in range(_PARTS):
-            parts[0, i, part], parts[1, i, part] = row.parts[part], row.z[part]
-    return score, cluster, margin, parts
+        if i < parts.shape[1]:
+            for part in range(_PARTS):
+                parts[0, i, part], parts[1, i, part] = row.parts[part], row.z[part]
+    return score, cluster, margin
 
 
 @step

@@ -8,11 +8,12 @@ import numpy as np
 from msgspec.structs import replace
 from threadpoolctl import threadpool_limits
 
-from outlane.arrays import MISSING, UNSEEN, Codes, Flags, Floats, Ints
+from outlane.arrays import MISSING, Codes, Floats, Ints
 from outlane.calibration import Calibration, calibrate
 from outlane.errors import InputError
 from outlane.oneclass.ensemble import Ensemble
 from outlane.oneclass.fitting import fit_ensemble
+from outlane.oneclass.folds import ENOUGH_HELD_OUT, as_strangers, deal_folds, look_ordered
 from outlane.oneclass.rows import Rows
 from outlane.oneclass.scores import Scorer, Scores
 from outlane.progress import Progress, silent
@@ -20,16 +21,6 @@ from outlane.progress import Progress, silent
 Trainer: TypeAlias = Callable[[Floats, Codes, Ints, np.random.Generator, Progress], Any]
 
 FEWEST_ROWS = 10
-
-_FOLDS = 4
-# Ordered rows are dealt to the folds in blocks, since a row says too much about its neighbours.
-_BLOCKS = 3 * _FOLDS
-# Rows count as ordered if this share of values is nearer to the next row's than to a later one's.
-_SERIAL_SHARE = 0.62
-_SERIAL_LAG = 16
-_SERIAL_ROWS = (200, 5000)
-# No further fold is fitted once this many rows have been held out.
-_ENOUGH_HELD_OUT = 10_000
 
 
 class Trained(NamedTuple):
@@ -57,14 +48,14 @@ def train(
     """
     _check(numbers, codes, contamination)
     rows, rng = Rows(numbers, codes), np.random.default_rng(seed)
-    ordered = ordered or _serial(numbers)
-    folds = _folds(len(numbers), ordered, rng)
+    ordered = ordered or look_ordered(numbers)
+    folds = deal_folds(len(numbers), ordered, rng)
     if trainer is fit_ensemble:
         trainer = partial(fit_ensemble, contamination=contamination)
     else:
         del folds[1:]
     # Among very many rows in no order, those of one fold would teach nothing more.
-    refit = ordered or folds[0].sum() < _ENOUGH_HELD_OUT
+    refit = ordered or folds[0].sum() < ENOUGH_HELD_OUT
     fits = [~fold for fold in folds] + ([slice(None)] if refit else [])
 
     # These matrices are too small to gain from threads, and the result must not depend on them.
@@ -73,7 +64,7 @@ def train(
             trainer(*rows.take(kept), sizes, rng, _stretch(progress, index, len(fits)))
             for index, kept in enumerate(fits)
         ]
-    strangers = [_as_strangers(rows, fold, sizes) for fold in folds]
+    strangers = [as_strangers(rows, fold, sizes) for fold in folds]
     if isinstance(scorers[0], Ensemble):
         scorers = _restandardise(scorers, strangers)
     each = [scorer.score(*others) for scorer, others in zip(scorers, strangers, strict=False)]
@@ -104,48 +95,14 @@ def _check(numbers: Floats, codes: Codes, contamination: float | None) -> None:
             f"Training needs at least {FEWEST_ROWS} normal rows, not {len(numbers)}; supply more."
         )
     if np.isnan(numbers).all() and (codes == MISSING).all():
-        raise InputError(
-            "The training rows hold no values; supply at least one field that has some."
-        )
+        raise InputError("The training rows hold no values; supply a field that has some.")
     if contamination is not None and not 0 <= contamination < 0.5:
-        raise InputError(
-            f"The contamination must be at least 0 and below 0.5, not {contamination}."
-        )
-
-
-def _serial(numbers: Floats) -> bool:
-    """Whether rows resemble their neighbours, so that random folds would flatter the model."""
-    fewest, most = _SERIAL_ROWS
-    if len(numbers) < fewest:
-        return False
-    values = numbers[:most].clip(-1e300, 1e300)
-    earlier = values[:-_SERIAL_LAG]
-    near, far = (
-        np.abs(values[1 : 1 - _SERIAL_LAG] - earlier),
-        np.abs(values[_SERIAL_LAG:] - earlier),
-    )
-    nearer, further = np.count_nonzero(near < far), np.count_nonzero(near > far)
-    return bool(nearer > max(_SERIAL_SHARE * (nearer + further), fewest / 2))
-
-
-def _folds(count: int, ordered: bool, rng: np.random.Generator) -> list[Flags]:
-    dealt = np.arange(count) * _BLOCKS // count if ordered else rng.permutation(count)
-    needed = min(-(-_ENOUGH_HELD_OUT * _FOLDS // count), _FOLDS)
-    return [dealt % _FOLDS == fold for fold in range(_FOLDS - needed, _FOLDS)]
+        raise InputError(f"Contamination must be at least 0 and below 0.5, not {contamination}.")
 
 
 def _stretch(progress: Progress, index: int, count: int) -> Progress:
     """Report one of several fits as its stretch of the whole."""
     return lambda stage, done: progress(stage, (index + done) / count)
-
-
-def _as_strangers(rows: Rows, fold: Flags, sizes: Ints) -> Rows:
-    """A fold's rows as a model fitted without them would meet them: some categories are unseen."""
-    numbers, codes = rows.take(fold)
-    for column, others, size in zip(codes.T, rows.codes[~fold].T, sizes, strict=True):
-        seen = np.bincount(others - UNSEEN, minlength=size - UNSEEN) > 0
-        column[(column >= 0) & ~seen[column - UNSEEN]] = UNSEEN
-    return Rows(numbers, codes)
 
 
 def _restandardise(models: list[Ensemble], strangers: list[Rows]) -> list[Ensemble]:
