@@ -41,6 +41,8 @@ def test_a_broker_down_at_the_start_then_restarted_then_killed(model, tmp_path):
             flow.wait_for_progress(0)
             flow.check(model, repeats=name != "exactly-once")
 
-        # An idle daemon notices too, and can be stopped meanwhile.
+        # With work in hand and the broker gone for good, each must still stop when told to.
+        for flow in flows.values():
+            flow.send(500)
         broker.kill()
         wait_until_health_is(daemons, passing=False)

@@ -1,16 +1,16 @@
 """`Consumer` over confluent-kafka."""
 
+import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from concurrent.futures import Future
 from contextlib import suppress
-from functools import partial
 from itertools import groupby
 from typing import Any
 
 import confluent_kafka as library
 from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
+from outlane.errors import OutlaneError
 from outlane_connectors.kafka import errors
 from outlane_connectors.kafka.assignment import Assignment, Getters
 from outlane_connectors.kafka.client import Event, Handover
@@ -31,6 +31,7 @@ _CONSUMER = {
     "socket.timeout.ms": 10_000,
 }
 _CLASSIC_GROUP = {"session.timeout.ms": 10_000, "heartbeat.interval.ms": 1000}
+_LOOKS = 3  # A commit is late if the coordinator had to be found first.
 _GETTERS = Getters(Message.offset, Message.value, Message.key, lambda each: each.timestamp()[1])
 
 
@@ -39,12 +40,13 @@ class ConfluentConsumer:
         self._link, self._topic, self._group = link, topic, group
         self._reading = f"read the topic {topic}" + (f" in the group {group}" if group else "")
         self._assignment = Assignment(_GETTERS, handover)
-        self._commit: Future[Any] | None = None
+        self._committing = f"commit offsets for the group {group}"
+        self._commit_refusal: OutlaneError | None = None
         classic = link.options.get("group.protocol", "classic") == "classic"
         strategy = link.options.get("partition.assignment.strategy", "")
         self._eager = classic and "cooperative" not in strategy
         # The library insists on a group's name, even if it never joins.
-        config = _CONSUMER | {"group.id": group or "outlane.reader"}
+        config = _CONSUMER | {"group.id": group or "outlane.reader", "on_commit": self._on_commit}
         self.handle = link.open(library.Consumer, config | (_CLASSIC_GROUP if classic else {}))
         if group:
             self.handle.subscribe([topic], self._on_assign, self._on_revoke, self._on_lost)
@@ -68,6 +70,8 @@ class ConfluentConsumer:
         with self._link.trying(self._reading):
             messages = self._fetch(limit, timeout)
         self._link.check()
+        if self._commit_refusal:
+            raise self._commit_refusal
         notices = list(filter(Message.error, messages))
         if notices:
             messages = [message for message in messages if message.error() is None]
@@ -138,18 +142,25 @@ class ConfluentConsumer:
         return answer.offset if answer.offset >= 0 else None
 
     def commit(self, offsets: Mapping[int, int]) -> None:
+        """A commit that waits can wait for ever, and locks the handle. So commit, then look."""
         if not offsets:
             return
-        action = f"commit offsets for the group {self._group}"
-        call = partial(self.handle.commit, offsets=self.offsets(offsets), asynchronous=False)
-        try:
-            if self._commit:  # One that was left waiting must not land after this one.
-                self._commit.exception(self._link.timeout)
-            self._commit = errand(call)
-            with self._link.trying(action):
-                _checked(self._commit.result(self._link.timeout))
-        except TimeoutError:
-            raise PassingError(f"Cannot {action}: Kafka does not answer.") from None
+        wanted = self.offsets(offsets)
+        with self._link.trying(self._committing):
+            self.handle.commit(offsets=wanted, asynchronous=True)
+            for _ in range(_LOOKS):
+                found = _checked(self.handle.committed(wanted, self._link.timeout))
+                if {each.partition: each.offset for each in found} == offsets:
+                    return
+                time.sleep(0.1)
+        raise RebalanceError(f"Cannot {self._committing}: the group has not taken them.")
+
+    def _on_commit(self, error: KafkaError | None, partitions: list[TopicPartition]) -> None:
+        """Runs in a later poll, and keeps a refusal that will not pass."""
+        for each in filter(None, [error, *(partition.error for partition in partitions)]):
+            failure = self._link.failure(each, self._committing)
+            if not isinstance(failure, PassingError | RebalanceError):
+                self._commit_refusal = failure
 
     def close(self) -> None:
         self._assignment.handover = dict

@@ -1,7 +1,8 @@
 """Calls that librdkafka may never return from.
 
-While a group's coordinator is down, a commit that was already on its way and
-`send_offsets_to_transaction` both wait without limit, whatever timeout they were given.
+While a group's coordinator is down, `send_offsets_to_transaction` ignores its timeout, and a
+consumer's `close` waits for any commit that was on its way. A handle takes one call at a time, so
+it must not be used again once a call has been left behind.
 """
 
 import threading
