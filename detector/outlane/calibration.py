@@ -86,18 +86,22 @@ class _Valley(NamedTuple):
     """A stretch of scores so empty that the rows above it must be of another kind."""
 
     width: float  # in scales of the tail below it
-    least: float  # the share of the rows above it
-    most: float
+    least: float = 0.0  # the share of the rows above it
+    most: float = 0.1
+    fewest: int = 1  # rows above it
+    spread: float = np.inf  # the most by which the middle half of those rows may vary, in widths
 
     def rows_above(self, scores: Floats) -> int:
         """The most of the sorted scores that lie above such a stretch."""
         count = len(scores)
         above = np.arange(int(self.least * count), max(int(self.most * count), 1)) + 1
-        above = above[above < count // 2]
+        above = above[(above >= self.fewest) & (above < count // 2)]
         # A stretch may hold a tenth as many rows as lie above it.
         tops, bottoms = count - above, count - above - above // 10 - 1
         widths = scores[tops] - scores[bottoms]
-        for candidate in np.flatnonzero(widths > self.width * _LEAST_SCALE)[::-1]:
+        spreads = scores[tops + 3 * above // 4] - scores[tops + above // 4]
+        likely = (widths > self.width * _LEAST_SCALE) & (spreads / self.spread <= widths)
+        for candidate in np.flatnonzero(likely)[::-1]:
             tail = scores[: bottoms[candidate] + 1][-2 * _TAIL_ROWS :]
             if _untied(tail) and widths[candidate] > self.width * _scale(tail):
                 # This is the valley's lowest stretch: cut at the widest gap in it or just above.
@@ -108,9 +112,13 @@ class _Valley(NamedTuple):
 
 
 def _valleys(contamination: float | None) -> list[_Valley]:
-    """Heavy tails leave a few normal rows far out, but seldom as many as one in fifty."""
+    """A heavy tail leaves normal rows far out, but seldom one in fifty, and not in a bunch."""
     if contamination is None:
-        return [_Valley(width=6, least=0, most=0.1), _Valley(width=2.5, least=0.02, most=0.1)]
+        return [
+            _Valley(width=6),
+            _Valley(width=3, least=0.02),
+            _Valley(width=1.3, fewest=8, spread=1),
+        ]
     if contamination == 0:
         return []
     return [_Valley(width=1, least=contamination / 4, most=1.5 * contamination)]

@@ -47,13 +47,15 @@ def test_rare_categories_hide_no_anomaly_in_the_numbers(model):
     assert alert_rate(model, (numbers, codes), 0.001) > 0.9
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_a_category_of_three_rows_in_a_hundred_is_normal(seed):
+@pytest.mark.parametrize("share", [0.006, 0.015, 0.03])
+@pytest.mark.parametrize("as_flag", [False, True])
+def test_a_rare_value_of_a_category_or_a_flag_is_normal(share, as_flag):
     def rows(count, seed):
-        codes = np.random.default_rng(seed).choice(3, (count, 1), p=[0.7, 0.27, 0.03])
-        return gaussian(count, 2, seed), codes.astype(np.int32)
+        numbers = gaussian(count, 2, seed)
+        codes = (np.random.default_rng(seed + 1).random((count, 1)) < share).astype(np.int32)
+        return only(np.hstack([numbers, codes])) if as_flag else (numbers, codes)
 
-    assert alert_rate(trained(rows(2000, seed)), rows(10_000, 9), 0.001) < 0.01
+    assert alert_rate(trained(rows(3000, 0)), rows(20_000, 9), 0.001) < 0.004
 
 
 def test_categories_that_keep_coming_new_raise_no_flood():
@@ -114,6 +116,14 @@ def test_hidden_anomalies_do_not_silence_the_alerts(anomalies, share, contaminat
     assert alert_rate(model, FRESH, 0.01) < 0.025
     assert np.mean(model.suspects[:hidden] < hidden) > 0.9
     assert len(model.suspects) > 0.9 * hidden
+
+
+@pytest.mark.parametrize("hidden", [15, 30])
+def test_a_recurring_fault_in_training_still_alerts_at_the_default_rate(hidden):
+    faults = shifted(500, 10, fields=3)[0]
+    model = trained(only(np.vstack([faults[:hidden], gaussian(2000, 3)])))
+    assert alert_rate(model, only(faults[hidden:]), 0.001) > 0.9
+    assert set(range(hidden)) <= set(model.suspects)
 
 
 def test_a_small_mode_is_normal_if_the_data_is_said_to_be_clean():

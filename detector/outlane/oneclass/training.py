@@ -83,10 +83,24 @@ def _calibrated(
     calibration = calibrate(ranked, contamination)
     final.score[held_out] = scores.score
     suspects = np.flatnonzero(final.score > calibration.suspect_score)
+    if contamination is None and _rare_values(scorer, rows, suspects, calibration.suspect_score):
+        calibration, suspects = calibrate(ranked, contamination=0), suspects[:0]
     suspects = suspects[np.argsort(-final.score[suspects], kind="stable")]
     # Each model numbers its clusters in its own way.
     scores = scores._replace(cluster=final.cluster[held_out])
     return Trained(scorer, calibration, held_out, scores, suspects)
+
+
+def _rare_values(scorer: Scorer, rows: Rows, suspects: Ints, threshold: float) -> bool:
+    """Whether most suspects are ordinary but for a category or a flag, as rare normal rows are."""
+    numbers, codes = rows.numbers, rows.codes
+    lowest, highest = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
+    flags = ((numbers == lowest) | (numbers == highest) | np.isnan(numbers)).all(axis=0)
+    discrete = np.append(flags, np.ones(codes.shape[1], bool))
+    if not (len(suspects) and discrete.any()):
+        return False
+    blanked = rows.take(suspects).without(discrete[None])
+    return bool(np.median(scorer.score(*blanked).score) <= threshold)
 
 
 def _check(numbers: Floats, codes: Codes, contamination: float | None) -> None:
