@@ -108,6 +108,12 @@ def test_costs_alert_at_the_rate_that_they_imply(subtle, tmp_path):
     assert paged == pytest.approx(priced.false_alarm_rate, rel=0.35)
 
 
+def test_unlabelled_cases_of_a_fault_do_not_silence_it():
+    data = np.vstack([rows(2000, 0), rows(80, 1, 0, 9.0)])
+    detector = Detector().fit(data, [None] * 2060 + ["a"] * 20)
+    assert np.mean(column(detector, rows(200, 2, 0, 9.0), "class") == "a") > 0.95
+
+
 def test_a_category_can_tell_a_fault():
     frame = servers(620).assign(fault=[None] * 600 + ["probe", "purge"] * 10)
     frame.loc[frame["fault"] == "probe", "method"] = "TRACE"

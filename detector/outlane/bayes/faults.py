@@ -99,15 +99,16 @@ def fit_faults(
     # Neighbours in time are alike, so ordered rows are left out in blocks.
     places = np.arange(len(codes)) if ordered else rng.permutation(len(codes))
     folds, fault_folds = places * _FOLDS // len(codes), np.arange(len(faults.labels)) % _FOLDS
-    forests = []
+    forest, stand_ins = fit_forest(usual, faults, scaling, rng), []
     for fold in range(_FOLDS):
         taught = faults.take(fault_folds != fold) if len(fault_folds) >= _FOLDS else faults
-        forests.append(fit_forest(usual.take(folds[trusted] != fold), taught, scaling, rng))
+        seen = usual.take(folds[trusted] != fold)
+        stand_ins.append(_stand_in(fit_forest(seen, taught, scaling, rng), forest, seen))
 
     one_class, held_scores = trained.calibration, trained.held_out_scores.score
-    held_odds = _out_of_fold(forests, held, folds[trained.held_out])
+    held_odds = _out_of_fold(stand_ins, held, folds[trained.held_out])
     sharing = fit_sharing(held_odds, one_class.p_value(held_scores), contamination)
-    fault_odds = _out_of_fold(forests, faults, fault_folds)
+    fault_odds = _out_of_fold(stand_ins, faults, fault_folds)
     fault_scores = trained.scorer.score(faults.numbers, faults.codes).score
     epsilon = _epsilon(sharing.score(fault_odds, fault_scores, one_class), sharing.calibration)
 
@@ -116,7 +117,6 @@ def fit_faults(
     picks = _row_of_each_band(held_p)
     band_names = np.exp(_log_names(naming, held.numbers, held.codes, picks))
     mix = _mix(named, band_names, epsilon)
-    forest = fit_forest(usual, faults, scaling, rng)
     return Faults(names, forest, sharing, epsilon, naming, mix, band_names / mix)
 
 
@@ -143,12 +143,17 @@ def _evened(faults: Labelled, rng: np.random.Generator) -> Labelled:
     return faults.take(np.concatenate([rng.permutation(rows)[:most] for rows in members]))
 
 
-def _out_of_fold(forests: Sequence[Forest], rows: Labelled, folds: Ints) -> Floats:
+def _stand_in(other: Forest, final: Forest, seen: Labelled) -> tuple[Forest, float]:
+    """Chance sets each forest's level apart. Rows that both were fitted to measure by how much."""
+    levels = [np.median(forest.log_odds(seen.numbers, seen.codes)) for forest in (final, other)]
+    return other, float(levels[0] - levels[1])
+
+
+def _out_of_fold(stand_ins: Sequence[tuple[Forest, float]], rows: Labelled, folds: Ints) -> Floats:
     log_odds = np.empty(len(folds))
-    for fold, forest in enumerate(forests):
-        log_odds[folds == fold] = forest.log_odds(
-            rows.numbers[folds == fold], rows.codes[folds == fold]
-        )
+    for fold, (forest, shift) in enumerate(stand_ins):
+        unseen = folds == fold
+        log_odds[unseen] = forest.log_odds(rows.numbers[unseen], rows.codes[unseen]) + shift
     return log_odds
 
 
