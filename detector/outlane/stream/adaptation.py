@@ -20,7 +20,7 @@ _KEPT = 256
 # Records judged under a transport at once. Those past the next change are judged again.
 _AHEAD = 512
 # Severity is 0 at the 80th percentile of normal scores, and 1 at the 99th.
-_FAINT, _SLIGHT, _GROSS = 0.3, 1.75, 3.5
+_FAINT, _SLIGHT, _GROSS = 0.2, 1.75, 3.5
 # The share of the pace that a slight departure takes on steady data, and a faint one on any.
 _STEADY, _UNHURRIED = 1 / 3, 1 / 8
 # A usual block undoes this many departed ones.

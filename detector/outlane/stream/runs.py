@@ -147,4 +147,4 @@ def _longest_gap(watch: Record) -> float:
 @kernel
 def _gap(watch: Record, run: Record) -> float:
     """The records from one alert to the next, within the limits of what counts as an incident."""
-    return max(4.0, min(run.gap, 1 / (SHIFTED * watch.rate)))
+    return max(3.0, min(run.gap, 1 / (SHIFTED * watch.rate)))

@@ -53,14 +53,13 @@ def fit_transport(model: Model, features: Floats, codes: Codes) -> Transport:
     moved = np.abs(mean - baseline.middle) > 3 * np.maximum(deviation, 0.1) / np.sqrt(len(features))
     new = map(_new_values, codes.T, baseline.frequencies)
     excused = {j: flags for j, flags in enumerate(new) if flags.any()}
-    # Relief keeps this share of the records from being odd. Neighbouring records of data that
-    # wanders understate its spread, so there it must cover more of them.
-    share, options = 0.8 + 0.15 * baseline.wander, []
+    options = []
     for target in (np.where(moved | (gain < 1), baseline.middle, mean), baseline.typical):
         offset = _offset(baseline, mean, gain, target)
         scores = model.score(*Transport(gain, offset, excused).carry(features, codes)).score
-        options.append((float(np.quantile(scores, share)), offset))
+        options.append((float(np.median(scores)), offset))
     score, offset = min(options, key=lambda option: option[0])
+    # Just enough that the stream has no longer departed.
     relief = min(max(score - baseline.odd, 0.0), _MOST_RELIEF * (baseline.top - baseline.odd))
     return Transport(gain, offset, excused, relief, (baseline.median, baseline.odd + relief))
 
