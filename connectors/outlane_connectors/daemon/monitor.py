@@ -4,12 +4,15 @@ import heapq
 import logging
 import time
 from collections import Counter
+from collections.abc import Sequence
+from itertools import product
 from math import isfinite
 from typing import Any
 
 import msgspec
 import numpy as np
 
+from outlane.arrays import Ints
 from outlane.fields.reader import absence_error
 from outlane.stream.incidents import Incident
 from outlane.verdicts import Verdicts
@@ -51,12 +54,11 @@ class Monitor:
         metrics.batch_seconds.observe([seconds])
         metrics.score.observe(verdicts.score)
         metrics.p_value.observe(verdicts.p_value)
-        metrics.add_each("cluster_records_total", _tally(verdicts.cluster))
+        clusters = np.bincount(verdicts.cluster).tolist()
+        metrics.add_each("cluster_records_total", dict(enumerate(clusters)))
         if len(verdicts.alerts):
-            actions = _tally(verdicts.action[verdicts.alerts])
-            metrics.add_each(
-                "alerts_total", {self._policy.actions[a]: n for a, n in actions.items()}
-            )
+            counts = np.bincount(verdicts.action[verdicts.alerts])
+            metrics.add_each("alerts_total", _named(self._policy.actions, counts))
         metrics.add("incident_messages_total", len(verdicts.incidents))
         self._count_input(verdicts)
         # Last, so that a scrape which sees these records sees their other counts too.
@@ -68,10 +70,7 @@ class Monitor:
             metrics.add_each("dead_letters_total", Counter(each.reason for each in batch.rejects))
         metrics.add_each("skipped_total", batch.skipped)
         missing = batch.count_missing()
-        names = self._model.schema.names
-        metrics.add_each(
-            "missing_values_total", {names[j]: missing[j] for j in missing.nonzero()[0]}
-        )
+        metrics.add_each("missing_values_total", _named(self._model.schema.names, missing))
         self._absences.add(batch, missing)
         self._splits.add(batch)
         if batch.times is not None and len(batch) and isfinite(last := batch.times[-1]):
@@ -95,13 +94,10 @@ class Monitor:
             gauges |= self._gauges_of(partition, open_here)
         self.metrics.set_gauges(gauges)
         largest = heapq.nlargest(INCIDENTS_LISTED, incidents, key=lambda each: each.count)
-        self.incidents = {
-            "open": len(incidents),
-            "incidents": msgspec.to_builtins(largest),
-        }
+        self.incidents = {"open": len(incidents), "incidents": msgspec.to_builtins(largest)}
 
     def _gauges_of(self, partition: Partition, incidents: list[Incident]) -> dict[Series, float]:
-        number, drift = partition.number, partition.stream.drift
+        number, drift, actions = partition.number, partition.stream.drift, self._policy.actions[1:]
         gauges: dict[Series, float] = {
             ("lag_records", number): partition.lag,
             ("alert_rate", number): drift.alert_rate,
@@ -109,11 +105,7 @@ class Monitor:
             ("keys_held", number): partition.stream.keys_held,
             ("key_evictions_total", number): partition.stream.evictions,
             **{("field_shift", number, name): shift for name, shift in drift.moved.items()},
-            **{
-                ("open_incidents", number, a, k): 0
-                for a in self._policy.actions[1:]
-                for k in _KINDS
-            },
+            **dict.fromkeys(product(["open_incidents"], [number], actions, _KINDS), 0),
             **Counter(("open_incidents", number, each.action, each.kind) for each in incidents),
         }
         if number in self._ages:
@@ -131,5 +123,5 @@ class Monitor:
         return {("healthy",): not self.health.health(), ("ready",): not self.health.readiness()}
 
 
-def _tally(values: np.ndarray) -> dict[int, int]:
-    return dict(enumerate(np.bincount(values).tolist()))
+def _named(names: Sequence[str], counts: Ints) -> dict[str, int]:
+    return {names[j]: int(counts[j]) for j in counts.nonzero()[0].tolist()}
