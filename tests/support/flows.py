@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import sys
 import threading
 from collections import Counter, defaultdict
 from contextlib import contextmanager
@@ -180,4 +181,7 @@ class Flow:
 def _difference(due, found):
     due, found = (Counter(json.dumps(m, sort_keys=True) for m in side) for side in (due, found))
     lost, wrong = due.keys() - found.keys(), found.keys() - due.keys()
+    for kind, messages in ("Lost", lost), ("Wrong", wrong):
+        for message in sorted(messages)[:10]:
+            print(f"{kind}: {message}", file=sys.stderr)
     return due.total(), len(lost), len(wrong), (found - due).total() - len(wrong)
