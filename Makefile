@@ -27,7 +27,7 @@ benchmarks: .venv/has-test .venv/has-benchmarks
 	$(PYTHON) -m venv .venv/quix
 	.venv/quix/bin/pip install --quiet quixstreams river
 
-# Compiled kernels are cached beside the source.
+# Each change to the detector leaves another set of compiled kernels beside the source.
 clean:
 	find detector connectors -name __pycache__ -prune -exec rm -r {} +
 

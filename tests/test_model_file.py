@@ -1,7 +1,9 @@
 import hashlib
+import json
 import os
 import struct
 from contextlib import suppress
+from pathlib import Path
 
 import msgspec
 import numpy as np
@@ -136,3 +138,15 @@ def test_a_resealed_file_with_a_wrong_part_is_refused_or_serves(full_model, data
 def test_any_bytes_are_refused(body):
     with pytest.raises(InputError):
         model_file.decode(sealed(body), "model")
+
+
+@pytest.mark.parametrize("name", ["default-1", "paper-1"])
+def test_files_of_every_released_format_open_whole(name):
+    """The files hold every part of a model. They are never made again."""
+    folder = Path(__file__).with_name("models")
+    detector = Detector.load(folder / f"{name}.outlane")
+    recorded = json.loads((folder / f"{name}.json").read_text())
+    verdicts = detector.decide(recorded["records"])
+    assert [verdict["action"] for verdict in verdicts] == recorded["actions"]
+    assert [verdict["class"] for verdict in verdicts] == recorded["classes"]
+    assert [verdict["p_value"] for verdict in verdicts] == pytest.approx(recorded["p_values"], 1e-3)

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from outlane.arrays import MISSING, UNSEEN, Codes, Floats, Singles
+from outlane.compiled import kernel
 from outlane.oneclass import lanes
-from outlane.oneclass.caching import scoring_kernel
 from outlane.oneclass.distances import lane_distances
 from outlane.oneclass.lanes import LANES, Lanes, load, multiply, multiply_add, step, store, total
 from outlane.oneclass.rarity import bin_of
@@ -70,7 +70,7 @@ def new_work(fields: int) -> Work:
     return Work(np.empty(1, _ROW), np.empty(fields, np.float32), np.empty(fields, np.uint32))
 
 
-@scoring_kernel
+@kernel
 def embed_rows(memory: Memory, numbers: Floats, codes: Codes) -> tuple[Singles, Floats]:
     """Each row's coordinates and residual."""
     coordinates, residuals = np.empty((len(numbers), LANES), np.float32), np.empty(len(numbers))

@@ -8,8 +8,8 @@ import math
 import numpy as np
 
 from outlane.arrays import Codes, Floats, Ints, Singles
+from outlane.compiled import kernel
 from outlane.oneclass import lanes
-from outlane.oneclass.caching import scoring_kernel
 from outlane.oneclass.embedding import Work, embed, find_nearest, new_work
 from outlane.oneclass.lanes import LANES, Lanes, load, multiply, multiply_add, step, total
 from outlane.oneclass.tables import (
@@ -28,13 +28,13 @@ _PARTS = len(PARTS)
 _HIGHEST = 1e30
 
 
-@scoring_kernel
+@kernel
 def score_row(memory: Memory, numbers: Floats, codes: Codes) -> float:
     tables = open_tables(memory)
     return _score(tables, numbers, codes, new_work(len(tables.fields)))
 
 
-@scoring_kernel
+@kernel
 def score_rows(
     memory: Memory, numbers: Floats, codes: Codes, parts: Floats
 ) -> tuple[Floats, Ints, Floats]:
