@@ -75,3 +75,9 @@ def test_a_class_of_one_or_two_rows_still_claims_its_neighbourhood():
 def test_covariances_past_the_limit_are_refused():
     with pytest.raises(InputError, match="512 MiB"):
         GaussianBayes().fit(np.eye(256, 600), np.arange(256))
+
+
+def test_the_widest_class_wins_however_far_out():
+    rows = np.random.default_rng(0).normal(size=(100, 1)) * np.repeat([1, 3], 50)[:, None]
+    model = GaussianBayes().fit(rows, np.repeat([0, 1], 50))
+    assert model.predict_proba([[1e6], [np.inf], [-1e308]]).tolist() == [[0, 1]] * 3

@@ -1,4 +1,7 @@
 import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -50,3 +53,15 @@ def test_what_is_not_a_posterior_is_refused(posterior):
 def test_incomplete_costs_are_refused(costs):
     with pytest.raises(InputError, match="cost"):
         MinimumRisk(costs)
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_a_frame_is_read_by_its_column_names(frame):
+    assert MinimumRisk.zero_one("xy").decide(frame({"y": [0.9, 0.2], "x": [0.1, 0.8]})) == [
+        "y",
+        "x",
+    ]
+
+
+def test_a_frame_with_no_names_is_read_in_order():
+    assert MinimumRisk.zero_one("xy").decide(pd.DataFrame([[0.1, 0.9]])) == ["y"]

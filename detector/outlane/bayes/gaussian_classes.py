@@ -17,6 +17,7 @@ _ROWS_A_NUMBER = 4
 _FLAT = 0.01
 # Larger training values count as missing, since their squares could overflow.
 _ABSURD = 1e100
+_FURTHEST = 1e7  # standard deviations
 
 
 class GaussianClasses(Stored, frozen=True):
@@ -44,7 +45,11 @@ class GaussianClasses(Stored, frozen=True):
         """log P(class, x), of shape (n, classes)."""
         if numbers.shape[1] != self.means.shape[1]:
             raise ValueError("the rows do not have this classifier's fields")
-        deviances = _deviances(numbers, self.means, self.deviations, self.precisions)
+        # One bound for all classes, so that the widest of them still wins at infinity.
+        centre, reach = self.means.mean(axis=0), _FURTHEST * self.deviations.max(axis=0)
+        reach += np.ptp(self.means, axis=0)
+        bounded = np.clip(numbers, centre - reach, centre + reach)
+        deviances = _deviances(bounded, self.means, self.deviations, self.precisions)
         return self.categories.outputs(numbers, codes) - (deviances + self.log_determinants) / 2
 
 

@@ -16,8 +16,8 @@ class MinimumRisk:
         R(action | x) = Σ_state cost[action, state] · P(state | x)
 
     `costs` maps each action to a cost for each state, or is a matrix with a row for each action.
-    A posterior is a row of weights in the order of `states`, or a mapping from state to weight.
-    It is normalised before use. Of two actions that cost the same, the earlier wins.
+    A posterior is a row of weights in the order of `states`, or a mapping or frame that names
+    them. It is normalised before use. Of two actions that cost the same, the earlier wins.
 
     >>> rule = MinimumRisk({"ignore": {"ok": 0, "fault": 9}, "page": {"ok": 1, "fault": 0}})
     >>> rule.decide([[0.95, 0.05], [0.85, 0.15]])
@@ -64,12 +64,24 @@ class MinimumRisk:
         """For each row, the action of least risk."""
         return [self.actions[index] for index in self.choose(posterior)]
 
+    def _in_order(self, posterior: Any) -> Any:
+        """A mapping, a series or a frame is read by its names, unless they only count from 0."""
+        names = getattr(posterior, "column_names", getattr(posterior, "columns", None))
+        if names is None and hasattr(posterior, "keys"):
+            names = posterior.keys()
+        if names is None:
+            return posterior
+        names = list(names)
+        for name in names:
+            if name not in self.states:
+                if names == list(range(len(names))) and not isinstance(posterior, Mapping):
+                    return posterior
+                raise InputError(f"The costs lack the state {name!r}; add it to each action.")
+        columns = (posterior[state] if state in names else 0.0 for state in self.states)
+        return np.transpose(np.broadcast_arrays(*columns))
+
     def _normalised(self, posterior: ArrayLike | Mapping[Any, float]) -> Floats:
-        if isinstance(posterior, Mapping):
-            for state in posterior.keys() - self.states:
-                raise InputError(f"The costs lack the state {state!r}; add it to each action.")
-            posterior = [posterior.get(state, 0.0) for state in self.states]
-        weights = np.array(posterior, dtype=float, order="C", ndmin=2)
+        weights = np.array(self._in_order(posterior), dtype=float, order="C", ndmin=2)
         if weights.shape[1:] != (len(self.states),):
             raise InputError(
                 f"The posterior has shape {weights.shape}; give it a column for each of the "
