@@ -88,6 +88,13 @@ def test_each_file_can_be_a_key(tmp_path):
     assert len({verdict["key"] for verdict in verdicts}) == 2
 
 
+def test_records_with_no_key_are_counted(train, tmp_path):
+    assert train(servers().assign(host=["a", "b", None] * 200), "--key", "host").code == 0
+    assert (
+        "200 records with no 'host'" in outlane("score", tmp_path / "m", tmp_path / "train.csv").err
+    )
+
+
 def test_ambiguous_dates_need_an_order(train, tmp_path):
     frame = servers().assign(at=[f"03/04/2026 {i // 60}:{i % 60:02}" for i in range(600)])
     refused = train(frame, "--time", "at")

@@ -1,7 +1,9 @@
 import threading
 import time
+from contextlib import closing
 
 import pytest
+from confluent_kafka import Consumer, TopicPartition
 
 from outlane_connectors.daemon import holdings
 from outlane_connectors.daemon.serving import Serving
@@ -106,6 +108,15 @@ def test_an_offset_out_of_retention_ends_the_daemon_and_skips_nothing(broker, mo
         run_to_end(flow, model, client)
     assert flow.committed() == 2000
     assert flow.published("alerts") == published
+
+
+def test_an_offset_past_the_end_ends_the_daemon_too(broker, model, client):
+    flow = Flow(broker, partitions=1)
+    flow.send(10)
+    with closing(Consumer(broker.config | {"group.id": flow.group})) as migrator:
+        migrator.commit(offsets=[TopicPartition(flow.topic, 0, 500)], asynchronous=False)
+    with pytest.raises(LostOffsetError, match="Offset 500"):
+        run_to_end(flow, model, client)
 
 
 def test_records_that_expire_once_committed_are_no_loss(broker, model, client):

@@ -5,7 +5,7 @@ import numpy as np
 
 from outlane_connectors.daemon import monitor
 from tests.support import hosts
-from tests.support.daemons import DaemonThread
+from tests.support.daemons import DaemonThread, run_to_end
 from tests.support.flows import Flow
 
 
@@ -78,6 +78,12 @@ def test_a_field_gone_missing_fails_readiness_until_it_is_back(broker, model):
         assert "--rename OLD=latency" in text
         send(flow, frame)
         daemon.wait_for(lambda: daemon.passes("/readyz") and not daemon.samples("field_missing"))
+
+
+def test_a_short_run_also_names_a_field_that_is_gone(flow, model, caplog):
+    send(flow, hosts.traffic(500, 1).rename({"latency": "delay"}))
+    run_to_end(flow, model)
+    assert "--rename OLD=latency" in caplog.text
 
 
 def test_a_key_in_two_partitions_is_reported(flow, model, caplog):

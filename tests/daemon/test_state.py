@@ -15,7 +15,9 @@ LARGE = bytes(range(256)) * 3000
 
 
 def chunks(offset, data=LARGE):
-    outgoing = StateTopic(None, "state", 1).chunks(Source(topic="t"), Snapshot(offset, data))
+    outgoing = StateTopic(None, "state", 1, "group").chunks(
+        Source(topic="t"), Snapshot(offset, data)
+    )
     return [message.value for message in outgoing]
 
 
@@ -113,3 +115,14 @@ def test_offsets_reset_to_the_start_give_the_same_verdicts_again(broker, model):
     run_to_end(flow, model)
     for due, lost, wrong, repeated in flow.compare(model).values():
         assert (lost, wrong, repeated) == (0, 0, due)
+
+
+def test_groups_can_share_the_state_topic(broker, flow, model):
+    shared = {"state_topic": f"{flow.topic}.state"}
+    other = {name: f"{flow.topic}.{name}-2" for name in ("alerts_topic", "incidents_topic")}
+    flow.send(2300)
+    run_to_end(flow, model, **shared)
+    flow.send(1700)
+    run_to_end(flow, model, group=f"{flow.group}-2", **shared, **other)
+    run_to_end(flow, model, **shared)
+    flow.check(model, repeats=True)  # Both groups write the dead letters.

@@ -19,7 +19,7 @@ def test_options_reach_the_alerts(flow, model):
     code, line = run(flow, model, "--include=zone", "--where=zone=east", "--false-alarm-rate=0.3")
     alerts = flow.published("alerts")
     assert code == 0
-    assert line.endswith(f"Records: 1000, alerts: {len(alerts)}, dead letters: 2.")
+    assert line.endswith(f"Records: 1000, skipped: 0, alerts: {len(alerts)}, dead letters: 2.")
     assert {alert["fields"]["zone"] for alert in alerts} == {"east"}
     assert 0.2 < max(alert["p_value"] for alert in alerts) <= 0.3
 
@@ -35,7 +35,7 @@ def test_lost_offsets_exit_1(broker, model):
     broker.trim(flow.topic, 5)
     code, line = run(flow, model)
     assert code == 1
-    assert line.startswith(f"outlane: Offset 0 of {flow.topic} partition 0 is no longer kept")
+    assert line.startswith(f"outlane: Offset 0 of {flow.topic} partition 0 is not in the topic")
 
 
 @pytest.mark.parametrize("resource", ["TOPIC", "GROUP"])

@@ -94,7 +94,7 @@ class HistoryOptions:
     until
         Skip messages from this time on.
     last
-        Read only this many of the newest messages.
+        Read at most this many of the newest messages.
     """
 
     since: datetime | None = None

@@ -6,6 +6,7 @@ import numpy as np
 
 from outlane import model_file
 from outlane.errors import InputError
+from outlane.fields.columns import has_value
 from outlane.fields.reader import absence_error
 from outlane.progress import Progress
 from outlane.stream.settings import StreamSettings
@@ -34,13 +35,15 @@ class Replay:
         self._settings, self._options = settings, options
         self._reader = options.records.reader(self.model.schema, tuple(include))
         self._missing = np.zeros(len(self.model.schema.fields), np.int64)
-        self._from_topic = False
+        self._keyless, self._from_topic = 0, False
 
     def verdicts(self, data: str, progress: Progress) -> Iterator[Verdicts]:
         for table in tables(data, self._options, self._reader, progress):
             batch = self._reader.read(table)
             self.intake.add(batch)
             self._missing += batch.count_missing()
+            if batch.keys is not None:
+                self._keyless += int((~has_value(batch.keys)).sum())
             self._from_topic = bool(batch.source.topic)
             partition = batch.source.partition
             if partition not in self.streams:
@@ -56,6 +59,9 @@ class Replay:
             say(
                 f"Scored without {count(self._missing.sum(), 'missing value')}: {', '.join(worst)}."
             )
+        if self._keyless:
+            keyless = count(self._keyless, "record")
+            say(f"Scored {keyless} with no {schema.key!r}, so with no context.")
         absent = [name for rows, name in gaps if rows == read > 0 and name in self._reader.required]
         if absent and self._from_topic:  # A file's reader has looked at the file's own names.
             raise absence_error(absent, "every message")

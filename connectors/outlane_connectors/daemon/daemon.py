@@ -43,8 +43,9 @@ class Daemon:
             log.warning(
                 "Stopped before the last commit, so some records will be read again. %s", error
             )
-        totals = map(self.metrics.total, ("records_total", "alerts_total", "dead_letters_total"))
-        log.info("Stopped. Records: %d, alerts: %d, dead letters: %d.", *totals)
+        names = "records", "skipped", "alerts", "dead_letters"
+        totals = (self.metrics.total(f"{name}_total") for name in names)
+        log.info("Stopped. Records: %d, skipped: %d, alerts: %d, dead letters: %d.", *totals)
 
     def stop(self) -> None:
         """Have `run` finish its batch, commit and return."""

@@ -112,7 +112,7 @@ class Holdings:
         stream = serving.stream(share=1 / self._count)
         if committed is None:
             return Partition(source, stream, self._beginning(number, first, end), -1, end)
-        if committed < first:
+        if not first <= committed <= end:
             raise LostOffsetError(self._settings.topic, number, committed)
         if (resting := self._resting.get(number)) and resting.position == committed:
             resting.committed, resting.end = committed, end

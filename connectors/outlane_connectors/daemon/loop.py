@@ -63,6 +63,7 @@ class Loop:
                 pass  # The next polls tell what is still ours.
             except AbortedError as error:
                 self._rewind(error)
+        self._monitor.refresh(list(self._holdings), self._reloader.failed)
         self._checkpoint.take(self._holdings, snapshot_seconds=0)
 
     def close(self) -> None:
@@ -160,7 +161,7 @@ class Loop:
         if serving.settings.incidents:
             ensure(topics.incidents)
         if serving.stateful:
-            return StateTopic(self._client, topics.state, ensure(topics.state))
+            return StateTopic(self._client, topics.state, ensure(topics.state), self._group)
         return None
 
     def _hand_over(self) -> Mapping[int, int]:

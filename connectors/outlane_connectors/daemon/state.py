@@ -48,15 +48,16 @@ class _Chunk(_Versioned):
 class StateTopic:
     """An input partition's snapshots go to the state partition of the same number, wrapped."""
 
-    def __init__(self, client: Client, topic: str, partitions: int) -> None:
+    def __init__(self, client: Client, topic: str, partitions: int, group: str) -> None:
         self._client, self._topic, self._partitions = client, topic, partitions
+        self._group = group
 
     def read(self, sources: Iterable[Source]) -> Iterator[dict[bytes, bytes]]:
         """For each source, its messages that have not been deleted, by key."""
         # A dead daemon's open transaction would hide later snapshots, and even its own is right.
         with closing(self._client.uncommitted_reader(self._topic)) as reader:
             for source in sources:
-                place, prefix = self._place(source), f"{source.name}:".encode()
+                place, prefix = self._place(source), self._prefix(source)
                 found: dict[bytes, bytes] = {}
                 for records in read_partition(reader, place, *reader.bounds(place)):
                     _compact(found, records, prefix)
@@ -68,7 +69,7 @@ class StateTopic:
         for index, start in enumerate(starts):
             data = snapshot.data[start : start + CHUNK_BYTES]
             chunk = _Chunk(VERSION, name, snapshot.offset, index, len(starts), data)
-            key = f"{source.name}:{name}:{index}".encode()
+            key = self._prefix(source) + f"{name}:{index}".encode()
             outgoing.append(self._message(source, key, msgspec.msgpack.encode(chunk)))
         return outgoing
 
@@ -77,6 +78,10 @@ class StateTopic:
 
     def _message(self, source: Source, key: bytes | None, value: bytes | None) -> Outgoing:
         return Outgoing(self._topic, value, key, partition=self._place(source))
+
+    def _prefix(self, source: Source) -> bytes:
+        """Groups that share the topic must not take or delete each other's snapshots."""
+        return f"{self._group}:{source.name}:".encode()
 
     def _place(self, source: Source) -> int:
         return source.partition % self._partitions

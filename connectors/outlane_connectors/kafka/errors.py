@@ -24,7 +24,7 @@ class AbortedError(OutlaneError):
 class LostOffsetError(OutlaneError):
     def __init__(self, topic: str, partition: int, offset: int) -> None:
         super().__init__(
-            f"Offset {offset} of {topic} partition {partition} is no longer kept, so records may "
+            f"Offset {offset} of {topic} partition {partition} is not in the topic, so records may "
             "have gone unread; to carry on without them, reset the group's offsets or use a new "
             "--group."
         )
