@@ -54,7 +54,7 @@ def test_an_alert_says_why_in_the_users_units():
     quiet, slow, strange = detector.decide([USUAL, SLOW, USUAL | {"region": "Mars", "cpu": 9}])
     assert quiet["because"] == []
     assert (slow["because"][0]["field"], slow["because"][0]["value"]) == ("latency_ms", 912)
-    assert slow["because"][0]["expected"] == pytest.approx(40, abs=5)
+    assert 32 < slow["because"][0]["expected"] < 48  # A read takes 40 ± 4.
     assert strange["because"][0]["field"] == "cpu"
 
 

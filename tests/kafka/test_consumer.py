@@ -2,12 +2,14 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
 from outlane_connectors.kafka.client import Assigned, Revoked
 from outlane_connectors.kafka.errors import LostOffsetError, RebalanceError
 from tests.support.polling import join, numbered, poll_until, take, values_of
+from tests.support.programs import eventually
 
 
 def test_records_come_in_columns_for_each_partition(broker, client, closed):
@@ -144,6 +146,17 @@ def test_an_offset_that_is_not_kept_is_fatal(broker, client, closed, offset):
         take(consumer, 1)
 
 
+def test_a_seek_straight_after_the_assignment_holds(broker, client, closed):
+    """A client that is still asking where to start must not go there once it hears."""
+    topic = broker.topic(8)
+    for partition in range(8):
+        broker.produce(topic, numbered(3), partition=partition)
+    for group in range(5):
+        with closing(client.consumer(topic, f"{topic}-{group}")) as consumer:
+            join(consumer, offset=1)
+            assert sorted(take(consumer, 16)) == [b"1"] * 8 + [b"2"] * 8
+
+
 def test_a_rebalance_commits_the_handover_and_shares_the_partitions(broker, client, closed):
     topic = broker.topic(2)
     broker.produce(topic, numbered(3), partition=0)
@@ -152,12 +165,21 @@ def test_a_rebalance_commits_the_handover_and_shares_the_partitions(broker, clie
     take(first, 3)
     second = closed(client.consumer(topic, topic))
 
-    with ThreadPoolExecutor() as pool:
-        theirs = pool.submit(join, second)
-        events = poll_until(first, lambda events: events and type(events[-1]) is Assigned)
+    seen = {first: [], second: []}
 
-    assert events[0] == Revoked([0, 1])
-    assert sorted(events[-1].partitions + theirs.result()) == [0, 1]
+    def shared():
+        last = [event for events in seen.values() for event in events[-1:]]
+        return [len(event.partitions) for event in last if type(event) is Assigned] == [1, 1]
+
+    def keep_polling(consumer):
+        """A member that stopped once it had its share would hold up any further round."""
+        eventually(lambda: seen[consumer].extend(consumer.poll(1000, 0.5)) or shared())
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(keep_polling, seen))
+
+    assert seen[first][0] == Revoked([0, 1])
+    assert sorted(seen[first][-1].partitions + seen[second][-1].partitions) == [0, 1]
     assert broker.committed(topic, topic) == {0: 3}
     first.close()
 

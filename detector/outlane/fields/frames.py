@@ -39,7 +39,7 @@ def as_frame(data: Any) -> Any:
     if isinstance(data, list | tuple) and not (data and _is_row(data[0])):
         return data
     if isinstance(data, np.ma.MaskedArray):
-        data = data.astype(np.float64).filled(np.nan)
+        data = np.ma.filled(data.astype(np.float64), np.nan)
     array = np.asarray(data, object if isinstance(data, list | tuple) else None)
     if array.ndim != 2 or array.dtype.kind == "c":
         raise InputError(

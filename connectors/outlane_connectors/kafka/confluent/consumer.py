@@ -52,17 +52,20 @@ class ConfluentConsumer:
             self.handle.subscribe([topic], self._on_assign, self._on_revoke, self._on_lost)
 
     def _on_assign(self, handle: library.Consumer, partitions: list[TopicPartition]) -> None:
-        # Only a partition that has started can seek, so each idles at its end until then.
-        idle = self.offsets({each.partition: library.OFFSET_END for each in partitions})
-        (handle.assign if self._eager else handle.incremental_assign)(idle)
+        # A partition is not fetched until `seek` gives it an offset. It cannot idle at its end
+        # meanwhile: if the library learns where that is only after the seek, it jumps there.
+        (handle.assign if self._eager else handle.incremental_assign)([])
         self._assignment.assign(partitions)
 
-    def _on_revoke(self, _: library.Consumer, partitions: list[TopicPartition]) -> None:
+    def _on_revoke(self, handle: library.Consumer, partitions: list[TopicPartition]) -> None:
         with suppress(PassingError, RebalanceError):
             self.commit(self._assignment.last_offsets())
-        self._assignment.revoke(partitions)
+        self._on_lost(handle, partitions)
 
-    def _on_lost(self, _: library.Consumer, partitions: list[TopicPartition]) -> None:
+    def _on_lost(self, handle: library.Consumer, partitions: list[TopicPartition]) -> None:
+        if not self._eager:
+            started = self._assignment.positions
+            handle.incremental_unassign([each for each in partitions if each.partition in started])
         self._assignment.revoke(partitions)
 
     def poll(self, limit: int, timeout: float) -> list[Event]:
@@ -108,13 +111,17 @@ class ConfluentConsumer:
         return [TopicPartition(self._topic, *each) for each in offsets.items()]
 
     def seek(self, partition: int, offset: int) -> None:
+        positions = self._assignment.positions
+        if not self._group:
+            positions.clear()
         with self._link.trying(self._reading):
-            if self._group:
+            if self._eager or not self._group:
+                self.handle.assign(self.offsets(positions | {partition: offset}))
+            elif partition in positions:
                 self.handle.seek(TopicPartition(self._topic, partition, offset))
             else:
-                self.handle.assign(self.offsets({partition: offset}))
-                self._assignment.positions.clear()
-        self._assignment.positions[partition] = offset
+                self.handle.incremental_assign(self.offsets({partition: offset}))
+        positions[partition] = offset
 
     def position(self, partition: int) -> int:
         return self._assignment.positions[partition]
