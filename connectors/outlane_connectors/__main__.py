@@ -1,5 +1,5 @@
 """`python -m outlane_connectors` is the `outlane` command."""
 
-from outlane_connectors.cli import main
+from outlane_connectors.cli import launch
 
-raise SystemExit(main())
+raise SystemExit(launch())

@@ -1,9 +1,9 @@
 """The `outlane` command. Each command imports its heavy libraries only once it runs."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
-from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated
 
@@ -21,6 +21,16 @@ COMMANDS = {
     "inspect": "Describe a model in plain words.",
     "run": "Watch a Kafka topic and publish alerts.",
 }
+
+
+def launch() -> int:
+    """`main` as a process of its own."""
+    # The libraries load many lasting objects, which the collector would search again and again.
+    gc.set_threshold(200_000)
+    try:
+        return main()
+    finally:
+        gc.freeze()
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -43,7 +53,7 @@ def _app() -> App:
     app = App(
         name="outlane",
         help="Streaming anomaly detection at the false-alarm rate you ask for.",
-        version=lambda: version("outlane"),
+        version=_version,
         default_parameter=Parameter(negative_iterable=(), negative_none=()),
         help_format="plaintext",
         result_action="return_value",
@@ -71,6 +81,12 @@ def _app() -> App:
         return app(tokens)
 
     return app
+
+
+def _version() -> str:
+    from importlib.metadata import version
+
+    return version("outlane")
 
 
 def _report(error: Exception) -> int:

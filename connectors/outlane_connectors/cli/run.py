@@ -63,7 +63,6 @@ def run(
         # Otherwise the messages of each batch set off collections, which walk all that numba
         # has loaded and cost more than the scoring does.
         gc.freeze()
-        gc.set_threshold(100_000)
         with _signals(SIGTERM=daemon.stop, SIGINT=daemon.stop, SIGHUP=daemon.reload):
             daemon.run()
 
