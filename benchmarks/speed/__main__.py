@@ -14,7 +14,7 @@ from benchmarks.speed.measure import HEADERS
 from benchmarks.tables import print_table
 from tests.support.broker import Broker
 
-PARTS = ("bulk", "river", "training", "score", "daemon", "latency", "start", "growth")
+PARTS = ("bulk", "paper", "river", "training", "score", "daemon", "latency", "start", "growth")
 
 
 def main() -> None:
@@ -36,6 +36,8 @@ def main() -> None:
             match part:
                 case "bulk":
                     print_table(HEADERS, python_calls.bulk_scoring(cases, large))
+                case "paper":
+                    print_table(HEADERS, python_calls.paper_scoring(usual, large))
                 case "river":
                     print_table(HEADERS, python_calls.river_calls(cases))
                 case "training":

@@ -2,6 +2,8 @@
 
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +16,7 @@ from benchmarks.speed.cases import TRAINING_ROWS, Case
 from benchmarks.speed.measure import compare, seconds
 from benchmarks.speed.peers.trees import half_space_trees
 from outlane import Detector, SearchCodedBayes
+from outlane.oneclass.paper.sampler import Sampler
 from outlane.river import AnomalyDetector
 
 RIVER_RECORDS = 10_000
@@ -42,6 +45,12 @@ def _bulk(case: Case, rows: pl.DataFrame) -> Iterator[list[str]]:
             lambda data=data, encode=encode: seconds(lambda: forest.score(encode(data))),
             target=5,
         )
+
+
+def paper_scoring(case: Case, large: int) -> Iterator[list[str]]:
+    """The chain is short, since its samples are pooled into a model of one size."""
+    paper = replace(case, name=f"{case.name}, paper preset", options={"preset": Sampler(sweeps=60)})
+    return islice(_bulk(paper, paper.rows(large // 5)), 1)
 
 
 def river_calls(cases: dict[str, Case]) -> Iterator[list[str]]:
