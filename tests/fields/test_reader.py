@@ -165,6 +165,14 @@ def test_a_record_reads_the_same_alone_and_in_company(records):
             one.read(records[reject.position])
 
 
+def test_one_record_may_lack_fields_or_spell_them_otherwise():
+    one = RowReader(Schema((Number("a"), Number("b.c"), Number("0")), ()))
+    one.read({"b": {"c": 2.0}, 0: 3.0})
+    np.testing.assert_array_equal(one.numbers, [np.nan, 2, 3])
+    one.read({"b.c": 4.0, "0": 5.0})
+    np.testing.assert_array_equal(one.numbers, [np.nan, 4, 5])
+
+
 def test_log_fields_return_to_the_users_units():
     schema = Schema((Number("a"), Number("b", log_unit=0.5)), ())
     numbers = np.array([[3.0, 1000.0], [4.0, 0.0]])

@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 from outlane.errors import InputError
 from outlane.fields.batch import Batch
@@ -25,12 +27,24 @@ def tables(
     if not data.startswith(SCHEME):
         if options.history != HistoryOptions():
             raise InputError(f"--since, --until and --last apply only to a {SCHEME} input.")
-        yield from read_tables(data, options.formats, reader, progress)
+        parts = read_tables(data, options.formats, reader, progress)
+        # A thread that waits on a pipe could not be stopped.
+        live = data == "-" or (Path(data).exists() and not Path(data).is_file())
+        yield from parts if live else _read_ahead(parts)
         return
     decoder, (_, topic) = Decoder(options.formats, reader), split_url(data)
     for part in read_history(data, options.kafka, **vars(options.history), progress=progress):
         source = Source(topic=topic, partition=part.partition)
         yield decoder.decode(source, part.offsets, part.values, part.keys, part.timestamps)
+
+
+def _read_ahead(parts: Iterator[Table]) -> Iterator[Table]:
+    """Parse the next table while this one is judged. Both mostly run without the GIL."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, parts, None)
+        while (table := coming.result()) is not None:
+            coming = pool.submit(next, parts, None)
+            yield table
 
 
 class Intake:

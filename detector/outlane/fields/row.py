@@ -25,6 +25,8 @@ class RowReader:
         # Given one name, itemgetter would not return a tuple.
         self._get = itemgetter(*names) if names[1:] else lambda record: [record[n] for n in names]
         self._pack = struct.Struct(f"{len(names)}d").pack_into
+        # A name such as `a.b` or `0` may be absent only because the record spells it otherwise.
+        self._blanks = {name: np.nan for name in names if name.isidentifier()}
         self._buffer = self.numbers.data
         self._categories = list(enumerate(schema.categories))
 
@@ -33,7 +35,11 @@ class RowReader:
 
     def read(self, record: Mapping[Any, Any]) -> None:
         try:
-            self._pack(self._buffer, 0, *self._get(record))
+            try:
+                values = self._get(record)
+            except KeyError:
+                values = self._get({**self._blanks, **record})
+            self._pack(self._buffer, 0, *values)
             for j, field in self._categories:
                 self.codes[j] = field.exact_codes[record[field.name]]
         except (KeyError, TypeError, OverflowError, struct.error):
