@@ -103,7 +103,7 @@ def _cpu(bench: Bench, large: int, thorough: bool) -> Iterator[list[str]]:
 
     def cost(contender: Callable[[Feed], Usage], feed: Feed = many) -> list[float]:
         """Seconds of CPU a record, less those of starting and stopping."""
-        base = contender(few).cpu
+        base = min(contender(few).cpu for _ in range(2))  # The first start may compile.
         return [(contender(feed).cpu - base) / (feed.count - few.count) for _ in range(REPEATS)]
 
     def daemon(*options: str, rate: float = 0.001, feed: Feed = many) -> list[float]:

@@ -76,7 +76,7 @@ def test_the_topic_is_compacted_and_keeps_one_snapshot_a_partition(broker, flow,
     topic, admin = f"{flow.group}.state", broker.admin()
     (config,) = admin.describe_configs([ConfigResource("topic", topic)]).values()
     assert config.result()["cleanup.policy"].value == "compact"
-    assert sorted(key.split(b":")[1] for key in live_keys(broker, topic)) == [b"0", b"1"]
+    assert sorted(key.split(b":")[2] for key in live_keys(broker, topic)) == [b"0", b"1"]
 
 
 def test_a_new_owner_replays_from_the_snapshot_and_publishes_nothing_twice(flow, model, client):

@@ -19,7 +19,8 @@ def test_options_reach_the_alerts(flow, model):
     code, line = run(flow, model, "--include=zone", "--where=zone=east", "--false-alarm-rate=0.3")
     alerts = flow.published("alerts")
     assert code == 0
-    assert line.endswith(f"Records: 1000, skipped: 0, alerts: {len(alerts)}, dead letters: 2.")
+    west = sum(b'"west"' in message.value() for message in flow.broker.read(flow.topic))
+    assert line.endswith(f"1000, skipped: {west}, alerts: {len(alerts)}, dead letters: 2.")
     assert {alert["fields"]["zone"] for alert in alerts} == {"east"}
     assert 0.2 < max(alert["p_value"] for alert in alerts) <= 0.3
 
