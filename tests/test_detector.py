@@ -44,6 +44,12 @@ def test_decide_answers_in_the_callers_kind_of_frame(detector):
     assert [row["score"] for row in detector.decide(records)] == frame["score"].tolist()
 
 
+def test_each_reason_keeps_to_its_row_in_polars(detector):
+    frame = pl.DataFrame([SLOW, USUAL, USUAL | {"cpu": 9.0}, USUAL])
+    because = detector.decide(frame)["because"].to_list()
+    assert [causes and causes[0]["field"] for causes in because] == ["latency_ms", [], "cpu", []]
+
+
 def test_no_rows_give_no_verdicts(detector):
     for empty in ([], servers().head(0), pl.from_pandas(servers()).head(0)):
         assert len(detector.anomaly_score(empty)) == len(detector.decide(empty)) == 0

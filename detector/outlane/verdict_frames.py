@@ -58,5 +58,8 @@ def _polars_frame(columns: dict[str, Any], verdicts: Verdicts) -> Any:
     cause = pl.Struct({"field": pl.String, "value": value, "expected": value, "share": pl.Float64})
     types: dict[str, Any] = dict.fromkeys(("time", "key", "model", "action", "class"), pl.String)
     types["expected_cost"] = pl.Struct(dict.fromkeys(verdicts.policy.actions, pl.Float64))
-    types["because"] = pl.List(cause)
-    return pl.DataFrame(columns, schema_overrides=types, strict=False)
+    # Polars is slow to convert each list, so all empty ones are copies of one.
+    filled = np.fromiter(map(bool, columns["because"]), np.bool_)
+    lists = pl.Series([[], *filter(None, columns["because"])], dtype=pl.List(cause), strict=False)
+    because = lists.gather(filled.cumsum() * filled)
+    return pl.DataFrame(columns | {"because": because}, schema_overrides=types, strict=False)
