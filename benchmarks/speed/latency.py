@@ -10,7 +10,7 @@ from benchmarks.speed.daemons import PLAIN, Bench, Feed
 from benchmarks.speed.measure import REPEATS, compare, ratio_row
 from tests.support.programs import eventually
 
-SECONDS = 10
+SECONDS = 5
 TICKS_A_SECOND = 200
 
 
@@ -56,6 +56,7 @@ def _percentile(bench: Bench, ours: bool, lines: list[bytes], speed: int, rate: 
         for line in islice(source, due):
             producer.produce(topic, line)
         sent += [now] * due
+        producer.poll(0)
         time.sleep(1 / TICKS_A_SECOND)
     producer.flush()
     eventually(lambda: cluster.committed(group, topic) == {0: total})
