@@ -26,6 +26,18 @@ def test_the_flat_trees_vote_as_scikit_learns_do():
     assert log_odds == pytest.approx(np.log((vote + 0.03) / (1.03 - vote)))
 
 
+def test_trees_of_uneven_depth_are_followed_to_their_leaves():
+    numbers = np.random.default_rng(0).normal(size=(3000, 6))
+    codes, faulty = np.empty((3000, 0), np.int32), numbers.max(axis=1) > 2.5
+    forest = fit(numbers, codes, [], faulty)
+    at = np.tile(forest.roots, (3000, 1))
+    for _ in range(10):
+        right = np.take_along_axis(numbers, forest.fields[at], axis=1) > forest.thresholds[at]
+        at = forest.children[at, right.astype(int)]
+    vote = forest.votes[at].mean(axis=1)
+    assert forest.log_odds(numbers, codes) == pytest.approx(np.log((vote + 0.03) / (1.03 - vote)))
+
+
 def test_a_category_counts_and_a_missing_value_is_no_evidence():
     rng = np.random.default_rng(0)
     numbers, codes = rng.normal(size=(520, 1)), rng.integers(2, size=(520, 1), dtype=np.int32)

@@ -1,27 +1,27 @@
 """A small forest that tells labelled faults from normal rows."""
 
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from outlane.arrays import MISSING, Codes, Floats, Ints, check_shapes
+from outlane.bayes.bundles import bundle, part
 from outlane.bayes.labelled import Labelled
 from outlane.compiled import kernel
 from outlane.oneclass.distances import table_starts
+from outlane.oneclass.lanes import step
 from outlane.oneclass.scaling import Scaling
 from outlane.stored import Stored
 
-# Each node's two children and its field. Unsigned indices spare the kernel a test for negatives.
-Links: TypeAlias = NDArray[np.uint32]
-
-# Scoring a row takes their product in steps. Twice the trees add 0.2 points of AUROC.
+# Scoring a row takes up to their product in steps. Twice the trees add 0.2 points of AUROC.
 _TREES, _DEPTH = 32, 10
 _LEAF_ROWS = 4
 _MOST_CANDIDATES = 16
 # Added to both sides of the odds, since a few dozen trees cannot vouch for certainty.
 _DOUBT = 0.03
+# A link to a node holds its field in the low bits, which saves a load at each step.
+_FIELD_BITS = 32
 
 
 class Forest(Stored, frozen=True):
@@ -54,6 +54,7 @@ class Forest(Stored, frozen=True):
         nodes = np.append(self.roots, self.children)
         if (
             (lengths["v"], lengths["s"]) != ((self.sizes + 2).sum(), 2)
+            or not lengths["t"]
             or (self.sizes < 0).any()
             or ((nodes < 0) | (nodes >= lengths["n"])).any()
             or ((self.fields < 0) | (self.fields >= lengths["d"] + lengths["m"])).any()
@@ -63,16 +64,21 @@ class Forest(Stored, frozen=True):
     def log_odds(self, numbers: Floats, codes: Codes) -> Floats:
         if (numbers.shape[1], codes.shape[1]) != (len(self.centre), len(self.sizes)):
             raise ValueError("the rows do not have this forest's fields")
-        return forest_log_odds(numbers, codes, *self.packed)
+        log_odds = np.empty(len(numbers))
+        forest_log_odds(self.bundle, numbers, codes, log_odds)
+        return log_odds
 
     @cached_property
-    def packed(self) -> tuple[Floats, Ints, Links, Floats]:
-        """The arguments of `forest_log_odds`. They are few, since each adds to a call's cost."""
-        return (
-            np.append(self.centre, self.leanings),
-            np.append(table_starts(self.sizes) + len(self.centre), self.roots),
-            np.column_stack([self.children, self.fields]).astype(np.uint32).ravel(),
-            np.array([self.thresholds, self.votes]),
+    def bundle(self) -> Floats:
+        """As `forest_log_odds` reads it. A node has two places: its threshold, then its vote."""
+        links = 2 * np.arange(len(self.fields)) << _FIELD_BITS | self.fields
+        return bundle(
+            self.centre,
+            self.leanings,
+            table_starts(self.sizes),
+            links[self.roots],
+            links[self.children],
+            np.column_stack([self.thresholds, self.votes]),
         )
 
 
@@ -126,29 +132,44 @@ def _nodes(tree: Any, root: int, scaling: Scaling) -> tuple[Ints, Floats, Ints, 
 
 
 @kernel
-def forest_log_odds(
-    numbers: Floats, codes: Codes, fills: Floats, starts: Ints, links: Links, values: Floats
-) -> Floats:
-    width, categories = numbers.shape[1], codes.shape[1]
-    roots, thresholds, votes = starts[categories:], values[0], values[1]
-    log_odds = np.empty(len(numbers))
-    row, at = np.empty(width + categories), np.empty(len(roots), np.uint32)
+def forest_log_odds(forest: Floats, numbers: Floats, codes: Codes, log_odds: Floats) -> None:
+    centre, leanings, starts = part(forest, 0), part(forest, 1), part(forest, 2).view(np.int64)
+    roots, links = part(forest, 3).view(np.int64), part(forest, 4).view(np.int64)
+    nodes = part(forest, 5)
+    usual_depth = min(int(np.log2(len(nodes) / len(roots))), _DEPTH)
+    width = len(centre)
+    scratch = np.empty(width + len(starts) + len(roots))
+    row, at = scratch[len(roots) :], scratch[: len(roots)].view(np.int64)
     for i in range(len(numbers)):
         for j in range(width):
-            row[j] = numbers[i, j] if numbers[i, j] == numbers[i, j] else fills[j]
-        for j in range(categories):
-            row[width + j] = fills[starts[j] + codes[i, j]]
+            number, usual = numbers[i, j], centre[j]
+            row[j] = number if number == number else usual
+        for j in range(len(starts)):
+            row[width + j] = leanings[starts[j] + codes[i, j]]
         # All trees step down together, with no branch, so the processor overlaps their loads.
         for tree in range(len(at)):
             at[tree] = roots[tree]
-        for _ in range(_DEPTH):
+        for _ in range(usual_depth):
             for tree in range(len(at)):
-                node = at[tree]
-                right = row[links[np.uint64(3 * node + 2)]] > thresholds[node]
-                at[tree] = links[np.uint64(3 * node + right)]
+                at[tree] = _descend(at[tree], row, nodes, links)
         total = 0.0
-        for node in at:
-            total += votes[node]
+        for link in at:
+            for _ in range(usual_depth, _DEPTH):  # The few that are deeper go on alone.
+                if nodes[_place(link)] == np.inf:
+                    break
+                link = _descend(link, row, nodes, links)
+            total += nodes[_place(link) + np.uint64(1)]
         vote = total / len(at)
         log_odds[i] = np.log((vote + _DOUBT) / (1 - vote + _DOUBT))
-    return log_odds
+
+
+@step
+def _descend(link: int, row: Floats, nodes: Floats, links: Ints) -> int:
+    right = row[np.uint32(link)] > nodes[_place(link)]
+    return links[_place(link) + np.uint64(right)]
+
+
+@step
+def _place(link: int) -> np.uint64:
+    """Unsigned, which spares each look-up a test for a negative index."""
+    return np.uint64(link) >> np.uint64(_FIELD_BITS)

@@ -2,20 +2,22 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 from msgspec.structs import replace
-from numba.extending import register_jitable
 
-from outlane.arrays import Codes, Floats, Ints
-from outlane.bayes.forest import Forest, Links, forest_log_odds
+from outlane.arrays import Codes, Floats
+from outlane.bayes.bundles import bundle, part
+from outlane.bayes.forest import Forest, forest_log_odds
 from outlane.calibration import Calibration, calibrate
 from outlane.compiled import kernel
+from outlane.oneclass.lanes import step
 from outlane.stored import Stored
 
 # From one row's numbers, codes and one-class score to its score.
 RowScorer: TypeAlias = Callable[[Floats, Codes, float], float]
+Values = TypeVar("Values", Floats, float)
 
 # How much the one-class surprise, −log p, counts beside the forest's log-odds. It levels off
 # at this p-value, or the few false alarms of the first search would all go to mere outliers.
@@ -25,6 +27,7 @@ _SURPRISING_ENOUGH = 0.01
 # rate. Past it nobody alerts, and the labelled faults decide how records rank.
 _UNKNOWN_ODDS = 6.0
 _UNKNOWN_RATE = 0.02
+_STRIDE = 12  # about the square root of a calibration's count of knots
 _GRID = np.append(np.geomspace(1, 1e-6, 200), [1e-12, 1e-250])
 
 
@@ -40,10 +43,15 @@ class Sharing(Stored, frozen=True):
 
     def score(self, log_odds: Floats, scores: Floats, one_class: Calibration) -> Floats:
         """From the forest's log-odds and the one-class scores."""
-        return _share(log_odds, scores, _curve(one_class), _curve(self.known))
+        shared = np.empty(len(scores))
+        _share(self._curves(one_class), log_odds, scores, shared)
+        return shared
 
     def row_scorer(self, forest: Forest, one_class: Calibration) -> RowScorer:
-        return partial(_share_row, *forest.packed, _curve(one_class), _curve(self.known))
+        return partial(_share_row, bundle(forest.bundle, self._curves(one_class)))
+
+    def _curves(self, one_class: Calibration) -> Floats:
+        return bundle(one_class.knots, one_class.log_p, self.known.knots, self.known.log_p)
 
 
 def fit_sharing(log_odds: Floats, p_value: Floats, contamination: float | None) -> Sharing:
@@ -64,55 +72,48 @@ def fit_sharing(log_odds: Floats, p_value: Floats, contamination: float | None) 
     return Sharing(known, replace(known, knots=-np.log(known_rates), log_p=log_p))
 
 
-def _curve(calibration: Calibration) -> Floats:
-    return np.array([calibration.knots, calibration.log_p])
-
-
-@register_jitable  # type: ignore[untyped-decorator]
-def _lean(log_odds: Floats, p_value: Floats) -> Floats:
+@step
+def _lean(log_odds: Values, p_value: Values) -> Values:
     return log_odds - _SURPRISE_WEIGHT * np.log(p_value + _SURPRISING_ENOUGH)
 
 
-@register_jitable  # type: ignore[untyped-decorator]
-def _known_rate(unknown_rate: Floats) -> Floats:
+@step
+def _known_rate(unknown_rate: Values) -> Values:
     """The rate that the search for labelled faults gets beside the other's."""
     return unknown_rate / _UNKNOWN_ODDS * (1 + np.square(np.square(unknown_rate / _UNKNOWN_RATE)))
 
 
-@kernel
-def _log_p(curve: Floats, score: float) -> float:
-    """`np.interp` for one score."""
-    knots, log_p = curve[0], curve[1]
-    low, high = 0, len(knots) - 1
-    while high - low > 1:
-        middle = (low + high) // 2
-        low, high = (middle, high) if knots[middle] <= score else (low, middle)
-    share = min(max((score - knots[low]) / (knots[high] - knots[low]), 0.0), 1.0)
-    return log_p[low] + share * (log_p[high] - log_p[low])
+@step
+def _log_p(knots: Floats, log_p: Floats, score: float) -> float:
+    """`np.interp` for one score. Counting the knots below it beats a search's wrong guesses."""
+    low = 0
+    for k in range(_STRIDE, len(knots) - 1, _STRIDE):
+        low += _STRIDE * (knots[np.uint64(k)] <= score)
+    for k in range(low + 1, min(low + _STRIDE, len(knots) - 1)):
+        low += knots[np.uint64(k)] <= score
+    share = min(max((score - knots[low]) / (knots[low + 1] - knots[low]), 0.0), 1.0)
+    return log_p[low] + share * (log_p[low + 1] - log_p[low])
 
 
 @kernel
-def _share(log_odds: Floats, scores: Floats, one_class: Floats, known: Floats) -> Floats:
-    shared = np.empty(len(scores))
+def _share(curves: Floats, log_odds: Floats, scores: Floats, shared: Floats) -> None:
+    """In short passes, so that the processor works on several rows at once."""
+    knots, log_p = part(curves, 0), part(curves, 1)
     for i in range(len(scores)):
-        p_value = np.exp(_log_p(one_class, scores[i]))
-        shared[i] = -min(_log_p(known, _lean(log_odds[i], p_value)), np.log(_known_rate(p_value)))
-    return shared
+        shared[i] = np.exp(_log_p(knots, log_p, scores[i]))
+    knots, log_p = part(curves, 2), part(curves, 3)
+    for i in range(len(scores)):
+        p_value = float(shared[i])
+        known, rate = _log_p(knots, log_p, _lean(float(log_odds[i]), p_value)), _known_rate(p_value)
+        shared[i] = -min(known, np.log(rate)) if rate < 1 else -known
 
 
 @kernel
-def _share_row(
-    fills: Floats,
-    starts: Ints,
-    links: Links,
-    values: Floats,
-    one_class: Floats,
-    known: Floats,
-    numbers: Floats,
-    codes: Codes,
-    score: float,
-) -> float:
+def _share_row(model: Floats, numbers: Floats, codes: Codes, score: float) -> float:
     """The two kernels of a batch, in one call."""
+    scratch = np.full(2, score)
+    log_odds, scores = scratch[:1], scratch[1:]
     row = numbers.reshape(1, len(numbers)), codes.reshape(1, len(codes))
-    log_odds = forest_log_odds(*row, fills, starts, links, values)
-    return _share(log_odds, np.full(1, score), one_class, known)[0]
+    forest_log_odds(part(model, 0), *row, log_odds)
+    _share(part(model, 1), log_odds, scores, scores)
+    return scores[0]
