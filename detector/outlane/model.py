@@ -74,7 +74,7 @@ class Model(Stored, frozen=True, kw_only=True):
         """The p-value, and then what the labelled faults add."""
         if self.faults:
             return self.faults.weigh(features, codes, scores.score, self.calibration)
-        return Evidence(scores.score, self.calibration.p_value(scores.score))
+        return Evidence(scores.score, self.calibration.p_value)
 
     def explain(self, features: Floats, codes: Codes) -> Reasons:
         features = self.context.with_averages(features) if self.context else features

@@ -11,7 +11,7 @@ ROWS = np.arange(len(P_VALUES))
 
 
 def evidence(p_values):
-    return Evidence(np.zeros(len(p_values)), np.asarray(p_values, float))
+    return Evidence(np.zeros(len(p_values)), lambda _: np.asarray(p_values, float))
 
 
 def priced(prior=0.001, **actions):

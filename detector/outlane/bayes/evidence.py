@@ -1,7 +1,8 @@
 """What a model has to say about a batch, before any prior or cost is applied."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -12,7 +13,8 @@ EPSILON = 0.1
 _SMALLEST_P = 1e-300
 
 
-class Evidence(NamedTuple):
+@dataclass
+class Evidence:
     """The p-value says how far from normal a row is, and `log_ratios` in which direction.
 
     `log_ratios(rows)` has a column for the unknown state and for each labelled fault: the log of
@@ -21,8 +23,12 @@ class Evidence(NamedTuple):
     """
 
     score: Floats
-    p_value: Floats
+    calibrate: Callable[[Floats], Floats]  # from scores to p-values, which not all callers need
     log_ratios: Callable[[Ints], Floats] | None = None
+
+    @cached_property
+    def p_value(self) -> Floats:
+        return self.calibrate(self.score)
 
 
 def log_bayes_factor(p_value: Floats | float, epsilon: float) -> Floats:

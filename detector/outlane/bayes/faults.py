@@ -63,7 +63,7 @@ class Faults(Stored, frozen=True):
         score = self.sharing.score(self.forest.log_odds(numbers, codes), scores, one_class)
         return Evidence(
             score,
-            self.calibration.p_value(score),
+            self.calibration.p_value,
             lambda rows: _log_names(self.naming, numbers, codes, rows) - np.log(self.mix),
         )
 
