@@ -50,6 +50,18 @@ def test_each_reason_keeps_to_its_row_in_polars(detector):
     assert [causes and causes[0]["field"] for causes in because] == ["latency_ms", [], "cpu", []]
 
 
+def test_every_kind_of_frame_holds_the_same_verdicts(detector, monkeypatch):
+    records = [USUAL, SLOW, USUAL | {"region": "HTTP/1.0"}, USUAL] * 600
+    expected = detector.decide(records[:4]) * 600
+    monkeypatch.setattr("outlane.fields.frames.SLICE_CELLS", 1)
+    assert detector.decide(records) == expected
+    frame = detector.decide(pd.DataFrame(records))
+    assert frame.to_dict("records") == expected
+    typed = detector.decide(pl.DataFrame(records))
+    assert typed.drop("because").equals(pl.DataFrame(frame.drop(columns="because").to_dict("list")))
+    assert [causes[0]["value"] for causes in typed["because"][-3:-1]] == ["912", "HTTP/1.0"]
+
+
 def test_no_rows_give_no_verdicts(detector):
     for empty in ([], servers().head(0), pl.from_pandas(servers()).head(0)):
         assert len(detector.anomaly_score(empty)) == len(detector.decide(empty)) == 0

@@ -1,65 +1,74 @@
 """Verdicts as the caller's kind of frame."""
 
-from collections.abc import Iterable
-from itertools import chain
+from collections.abc import Sequence
+from itertools import repeat
 from typing import Any
 
-import msgspec
 import numpy as np
 
+from outlane.fields.columns import Cells
 from outlane.fields.frames import library_of
+from outlane.verdict_columns import Dicts, Lists, Nested, join
 from outlane.verdicts import Verdicts
 
 
-def verdict_frame(parts: Iterable[Verdicts], like: Any, first: int = 0) -> Any:
+def verdict_frame(parts: Sequence[Verdicts], like: Any, first: int = 0) -> Any:
     """A row for each record read. An array gives a structured array, and a list a list of dicts.
 
     `first` is the position of the first row of `like`.
     """
-    pieces, positions = [], []
-    for part in parts:
-        pieces.append(part.columns(np.arange(len(part.batch))))
-        positions.append(part.batch.positions - first)
-    columns = {name: _join([piece[name] for piece in pieces]) for name in pieces[0]}
-    columns["because"] = msgspec.to_builtins(columns["because"])
-
+    verdicts: Dicts = join([part.columns(np.arange(len(part.batch))) for part in parts])
     match library_of(like):
         case "pandas":
             import pandas
 
-            return pandas.DataFrame(columns, like.index[np.concatenate(positions)])
+            index = like.index[np.concatenate([part.batch.positions for part in parts]) - first]
+            columns = {name: _for_pandas(column) for name, column in verdicts.columns.items()}
+            return pandas.DataFrame(columns, index, copy=False)
         case "polars":
-            return _polars_frame(columns, part)
+            return _for_polars(verdicts).struct.unnest()
         case "pyarrow":
-            return _polars_frame(columns, part).to_arrow()
+            return _for_polars(verdicts).struct.unnest().to_arrow()
         case "numpy":
-            arrays = [_array(column) for column in columns.values()]
-            return np.rec.fromarrays(
-                arrays, [(n, a.dtype) for n, a in zip(columns, arrays, strict=True)]
-            )
-    lists = [c.tolist() if isinstance(c, np.ndarray) else c for c in columns.values()]
-    return [dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True)]
+            arrays = {name: _for_numpy(column) for name, column in verdicts.columns.items()}
+            return np.rec.fromarrays([*arrays.values()], [(n, a.dtype) for n, a in arrays.items()])
+    return verdicts.tolist()
 
 
-def _join(pieces: list[Any]) -> Any:
-    is_array = isinstance(pieces[0], np.ndarray)
-    return np.concatenate(pieces) if is_array else list(chain.from_iterable(pieces))
+def _for_numpy(column: Nested) -> Any:
+    match column:
+        case Cells(values, index):
+            return np.array(values, object)[index]
+        case Dicts() | Lists():
+            return np.fromiter(column.tolist(), object)
+    return column
 
 
-def _array(column: Any) -> Any:
-    return column if isinstance(column, np.ndarray) else np.fromiter(column, object, len(column))
+def _for_pandas(column: Nested) -> Any:
+    import pandas
+
+    if isinstance(column, Cells):
+        return pandas.Series(column.values).array.take(column.index)
+    return _for_numpy(column)
 
 
-def _polars_frame(columns: dict[str, Any], verdicts: Verdicts) -> Any:
+def _for_polars(column: Nested) -> Any:
     """A typed column cannot mix numbers and text, so with categories each cause holds text."""
     import polars as pl
 
-    value = pl.String if verdicts.model.schema.categories else pl.Float64
-    cause = pl.Struct({"field": pl.String, "value": value, "expected": value, "share": pl.Float64})
-    types: dict[str, Any] = dict.fromkeys(("time", "key", "model", "action", "class"), pl.String)
-    types["expected_cost"] = pl.Struct(dict.fromkeys(verdicts.policy.actions, pl.Float64))
-    # Polars is slow to convert each list, so all empty ones are copies of one.
-    filled = np.fromiter(map(bool, columns["because"]), np.bool_)
-    lists = pl.Series([[], *filter(None, columns["because"])], dtype=pl.List(cause), strict=False)
-    because = lists.gather(filled.cumsum() * filled)
-    return pl.DataFrame(columns | {"because": because}, schema_overrides=types, strict=False)
+    match column:
+        case Cells(values, index):
+            return pl.Series(values, dtype=pl.String).gather(index)
+        case Dicts(columns):
+            return pl.DataFrame({key: _for_polars(c) for key, c in columns.items()}).to_struct()
+        case Lists(items, counts):
+            flat, filled = _for_polars(items).alias("item"), counts > 0
+            owners = pl.Series("row", np.repeat(np.arange(len(counts)), counts)).set_sorted()
+            lists = flat.to_frame().group_by(owners, maintain_order=True).agg("item")["item"]
+            lists = pl.concat([flat.clear().implode(), lists], rechunk=True)
+            return lists.gather(filled.cumsum() * filled)  # Most rows take the first, empty one.
+    if column.dtype == object:
+        texts = pl.Series(column.tolist(), dtype=pl.String, strict=False)
+        numeric = np.fromiter(map(isinstance, column, repeat(float)), np.bool_, len(column))
+        return texts.str.strip_suffix(".0").zip_with(pl.Series(numeric), texts)
+    return pl.Series(column)

@@ -1,7 +1,6 @@
 """What was decided for a batch, and the messages that say so."""
 
 import sys
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import repeat
@@ -13,13 +12,14 @@ import numpy as np
 from outlane.arrays import UNSEEN, Floats, Ints
 from outlane.bayes.evidence import Evidence
 from outlane.bayes.policy import Policy
-from outlane.explanation.explainer import Reasons
+from outlane.explanation.explainer import NO_REASONS, Reasons
 from outlane.fields.batch import Batch
-from outlane.fields.columns import as_cells
+from outlane.fields.columns import Cells, as_cells
 from outlane.fields.times import format_times
 from outlane.fields.values import to_text
 from outlane.model import Model
 from outlane.oneclass.scores import Scores
+from outlane.verdict_columns import Dicts, Lists, Nested
 
 
 class Cause(msgspec.Struct, gc=False):
@@ -93,81 +93,84 @@ class Verdicts:
             return []
         source, positions = self.batch.source, self.batch.positions[rows].tolist()
         columns = [
-            c.tolist() if isinstance(c, np.ndarray) else c for c in self.columns(rows).values()
+            _causes(column) if isinstance(column, Lists) else column.tolist()
+            for column in self.columns(rows).columns.values()
         ]
         name = source.name
         ids = [f"{name}:{position}" for position in positions]
         groups = repeat(msgspec.UNSET if group is None else group)
         return list(map(Alert, ids, groups, map(source.locate, positions), *columns))
 
-    def columns(self, rows: Ints) -> dict[str, Any]:
-        """The verdicts of some rows as lists and arrays, in the order of `Alert`'s fields."""
-        batch, actions, nothing = self.batch, self.policy.actions, [None] * len(rows)
-        assessment = self.policy.assess(self.evidence, rows)
-        columns = {
-            "time": nothing if batch.times is None else format_times(batch.times[rows]),
-            "key": nothing if batch.keys is None else batch.keys[rows].tolist(),
-            "model": [self.model.id] * len(rows),
+    def columns(self, rows: Ints) -> Dicts:
+        """The verdicts of some rows, in the order of `Alert`'s fields."""
+        batch, actions, action = self.batch, self.policy.actions, self.action[rows]
+        assessment, nothing = self.policy.assess(self.evidence, rows), Cells.repeat(None, len(rows))
+        because, counts = self._because(rows[action > 0]), np.zeros(len(rows), np.int64)
+        counts[action > 0] = because.counts
+        times = None if batch.times is None else np.array(format_times(batch.times[rows]), object)
+        columns: dict[str, Nested] = {
+            "time": nothing if times is None else times,
+            "key": nothing if batch.keys is None else batch.keys[rows],
+            "model": Cells.repeat(self.model.id, len(rows)),
             "score": self.score[rows],
             "p_value": self.p_value[rows],
             "cluster": self.cluster[rows],
             "margin": self.margin[rows],
-            "action": _look_up(actions, self.action[rows]),
-            "class": _look_up(self.policy.states, assessment.state),
+            "action": Cells(actions, action),
+            "class": Cells(self.policy.states, assessment.state),
             "probability": assessment.probability,
-            "expected_cost": list(
-                map(dict, map(zip, repeat(actions), assessment.expected_cost.tolist()))
-            ),
-            "because": self._because(rows),
+            "expected_cost": Dicts(dict(zip(actions, assessment.expected_cost.T, strict=True))),
+            "because": Lists(because.items, counts),
         }
         if batch.included:
-            values = zip(*(_plain(column[rows]) for column in batch.included.values()), strict=True)
-            columns["fields"] = [dict(zip(batch.included, row, strict=True)) for row in values]
-        return columns
-
-    def _because(self, rows: Ints) -> list[list[Cause]]:
-        alerted = self.action[rows] > 0
-        if alerted.all():
-            return self.causes(rows)
-        causes = iter(self.causes(rows[alerted]))
-        return [next(causes) if alert else [] for alert in alerted.tolist()]
+            columns["fields"] = Dicts({k: _plain(v[rows]) for k, v in batch.included.items()})
+        return Dicts(columns)
 
     def reasons(self, rows: Ints) -> Reasons:
         return self.model.explain(self.features[rows], self.batch.codes[rows])
 
     def causes(self, rows: Ints) -> list[list[Cause]]:
         """For each row, the fields that drove its score, the largest share first."""
-        if not len(rows):
-            return []
-        schema, batch = self.model.schema, self.batch
-        reasons = self.reasons(rows)
-        at, place = (reasons.field >= 0).nonzero()
-        fields, owners = reasons.field[at, place], rows[at]
-        expected = schema.to_user_units(reasons.expected[at, place], fields)
+        return _causes(self._because(rows)) if len(rows) else []
 
-        numeric = fields < len(schema.numbers)
+    def _because(self, rows: Ints) -> Lists:
+        schema, batch = self.model.schema, self.batch
+        reasons = self.reasons(rows) if len(rows) else NO_REASONS
+        found = reasons.field >= 0
+        at, fields = found.nonzero()[0], reasons.field[found]
+        expected = schema.to_user_units(reasons.expected[found], fields)
+
+        owners, numeric = rows[at], fields < len(schema.numbers)
         seen = np.zeros(len(fields))
         seen[numeric] = batch.numbers[owners[numeric], fields[numeric]]
-        values: list[Any] = seen.clip(-sys.float_info.max, sys.float_info.max).tolist()  # for JSON
-        usual: list[Any] = _significant(expected).tolist()
-        for i in (~numeric).nonzero()[0].tolist():
-            j, row = fields[i] - len(schema.numbers), owners[i]
-            known, code, cells = (
-                schema.categories[j].values,
-                batch.codes[row, j],
-                batch.spellings[j],
-            )
-            values[i] = to_text(cells.values[cells.index[row]]) if code == UNSEEN else known[code]
-            usual[i] = known[int(expected[i])]
+        kind = object if schema.categories else float
+        values = seen.clip(-sys.float_info.max, sys.float_info.max).astype(kind)  # for JSON
+        usual = _significant(expected).astype(kind)
+        for index in set(fields[~numeric].tolist()):
+            (places,) = (fields == index).nonzero()
+            j = index - len(schema.numbers)
+            values[places] = self._categories(j, owners[places])
+            usual[places] = Cells(
+                schema.categories[j].values, expected[places].astype(int)
+            ).tolist()
 
-        shares = reasons.share[at, place].astype(np.float64).round(3).tolist()
-        causes = list(map(Cause, _look_up(schema.names, fields), values, usual, shares))
-        ends = np.bincount(at, minlength=len(rows)).cumsum().tolist()
-        return [causes[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+        items: dict[str, Nested] = {
+            "field": Cells(schema.names, fields),
+            "value": values,
+            "expected": usual,
+            "share": reasons.share[found].round(3),
+        }
+        return Lists(Dicts(items), np.bincount(at, minlength=len(rows)))
+
+    def _categories(self, j: int, rows: Ints) -> list[str | None]:
+        """A category's values, spelled as in training unless it never saw them."""
+        known, codes = self.model.schema.categories[j].values, self.batch.codes[rows, j].tolist()
+        pairs = zip(codes, self.batch.spellings[j][rows].tolist(), strict=True)
+        return [to_text(given) if code == UNSEEN else known[code] for code, given in pairs]
 
 
-def _look_up(names: Sequence[str], index: Ints) -> list[str]:
-    return list(map(names.__getitem__, index.tolist()))
+def _causes(because: Lists) -> list[list[Cause]]:
+    return because.split(list(map(Cause, *because.items.lists())))
 
 
 def _significant(values: Floats) -> Floats:
@@ -176,9 +179,9 @@ def _significant(values: Floats) -> Floats:
     return np.rint(values * 10.0**places) / 10.0**places
 
 
-def _plain(column: Any) -> list[Any]:
+def _plain(column: Any) -> Cells:
     """Values that JSON can hold: numbers and booleans as they are, and all else as text."""
     cells = as_cells(column).compact()
     kept = (float, int, bool)
     values = [value if type(value) in kept else to_text(value) for value in cells.values]
-    return [values[i] for i in cells.index.tolist()]
+    return Cells(values, cells.index)

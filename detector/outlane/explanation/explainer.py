@@ -21,6 +21,9 @@ class Reasons(NamedTuple):
     expected: Floats  # a number, or a category's code
 
 
+NO_REASONS = Reasons(np.empty((0, 3), np.int64), np.empty((0, 3)), np.empty((0, 3)))
+
+
 class Explainer(Stored, frozen=True):
     """A small model of normal records that can say what any one field should have been.
 
