@@ -7,6 +7,7 @@ from outlane.bayes.labelled import Labelled
 from outlane.bayes.naive import NaiveBayes, fit_naive
 from outlane.compiled import kernel
 from outlane.errors import InputError
+from outlane.oneclass.products import set_product
 from outlane.oneclass.scaling import LIMIT
 from outlane.stored import Stored
 
@@ -131,16 +132,14 @@ def _deviances(numbers: Floats, means: Floats, deviations: Floats, precisions: F
         for i in range(len(numbers)):
             total, lacking = 0.0, 0
             for j in range(fields):
-                z[j] = pull[j] = 0.0
+                z[j] = 0.0
                 if numbers[i, j] != numbers[i, j]:
                     absent[lacking] = j
                     lacking += 1
                 elif deviations[k, j] > 0:
                     z[j] = min(max((numbers[i, j] - means[k, j]) / deviations[k, j], -LIMIT), LIMIT)
                     total += log_spreads[j]
-            for j in range(fields):
-                for other in range(fields):
-                    pull[other] += z[j] * precisions[k, j, other]
+            set_product(z, precisions[k], pull)
             for j in range(fields):
                 total += z[j] * pull[j]
             if lacking:

@@ -8,12 +8,24 @@ import numpy as np
 from outlane.arrays import MISSING, UNSEEN, Codes, Floats, Ints, Singles, check_shapes
 from outlane.compiled import kernel
 from outlane.explanation.spread import spread
+from outlane.oneclass.lanes import (
+    LANES,
+    Lanes,
+    add,
+    find,
+    least,
+    load,
+    multiply,
+    smaller,
+    step,
+    subtract,
+)
 from outlane.stored import Stored
 
 # The most that one field can count against a group, in nats.
-_NUMBER_CAP, _CATEGORY_CAP = np.float32(5), np.float32(8)
+_NUMBER_CAP, _CATEGORY_CAP = 5.0, 8.0
 # Past its cap a number's cost still creeps up by one nat, so that the nearer of far groups wins.
-_CREEP, _ONE = np.float32(0.01), np.float32(1)
+_CREEP = 0.01
 # No group is narrower than this, in standard units.
 NARROWEST = 0.05
 # How often an unseen category is taken to have occurred in training.
@@ -56,10 +68,7 @@ class Groups(Stored, frozen=True):
         return _entries(codes, self.starts)
 
     def assign(self, values: Floats, entries: Ints) -> Ints:
-        costs = np.empty((len(values), len(self.priors)), np.float32)
-        costs[:] = self.priors
-        _add_costs(values, entries, self.means, *self._terms, self.rarities, costs)
-        return costs.argmin(axis=1)
+        return _assign(values, entries, *self._tables)
 
     @cached_property
     def usual(self) -> Ints:
@@ -69,8 +78,12 @@ class Groups(Stored, frozen=True):
         return np.ascontiguousarray(codes.reshape(-1, len(self.priors)).T)
 
     @cached_property
-    def _terms(self) -> tuple[Singles, Singles]:
-        return 0.5 / self.deviations**2, np.log(self.deviations)
+    def _tables(self) -> tuple[Singles, Singles, Singles]:
+        """For `_assign`, filled up to whole lanes with copies of the last group."""
+        terms = np.stack([self.means, 0.5 / self.deviations**2, np.log(self.deviations)], axis=1)
+        rarities, count = np.minimum(self.rarities, _CATEGORY_CAP), len(self.priors)
+        padded = np.arange(count + -count % LANES).clip(max=count - 1)
+        return self.priors[padded], terms.take(padded, axis=2), rarities.take(padded, axis=1)
 
 
 def fit_groups(
@@ -116,26 +129,29 @@ def _entries(codes: Codes, starts: Ints) -> Ints:
 
 
 @kernel
-def _add_costs(
-    values: Floats,
-    entries: Ints,
-    means: Singles,
-    weights: Singles,
-    log_deviations: Singles,
-    rarities: Singles,
-    costs: Singles,
-) -> None:
-    rows, groups = costs.shape
-    for row in range(rows):
-        for column in range(values.shape[1]):
-            value = np.float32(values[row, column])
-            if value == value:
-                for g in range(groups):
-                    gap = value - means[column, g]
-                    cost = gap * gap * weights[column, g] + log_deviations[column, g]
-                    costs[row, g] += min(cost, _NUMBER_CAP + min(cost * _CREEP, _ONE))
-        for category in range(entries.shape[1]):
-            entry = entries[row, category]
-            if entry != MISSING:
-                for g in range(groups):
-                    costs[row, g] += min(rarities[entry, g], _CATEGORY_CAP)
+def _assign(
+    values: Floats, entries: Ints, priors: Singles, terms: Singles, rarities: Singles
+) -> Ints:
+    """Of equal costs, the first wins."""
+    group = np.zeros(len(values), np.int64)
+    for row in range(len(values)):
+        lowest = np.inf
+        for g in range(0, len(priors), LANES):
+            costs = _add_numbers(values[row], terms[:, :, g:], load(priors[g:]))
+            for entry in entries[row]:
+                if entry != MISSING:
+                    costs = add(costs, load(rarities[entry, g:]))
+            if least(costs) < lowest:
+                lowest = least(costs)
+                group[row] = g + find(costs, lowest)
+    return group
+
+
+@step
+def _add_numbers(values: Floats, terms: Singles, costs: Lanes) -> Lanes:
+    for j in range(len(values)):
+        if values[j] == values[j]:
+            gaps = subtract(values[j], load(terms[j, 0]))
+            cost = add(multiply(multiply(gaps, gaps), load(terms[j, 1])), load(terms[j, 2]))
+            costs = add(costs, smaller(cost, add(smaller(multiply(cost, _CREEP), 1), _NUMBER_CAP)))
+    return costs

@@ -14,6 +14,8 @@ import numpy as np
 from outlane.arrays import MISSING, Floats, Ints, Singles
 from outlane.compiled import kernel
 from outlane.explanation.relations import Relations
+from outlane.oneclass import lanes
+from outlane.oneclass.products import set_product
 
 _MOST_REASONS = 3
 # Real fields have heavier tails than a Gaussian, so z is read as Student's t with these degrees.
@@ -34,9 +36,10 @@ _FIELD = 0  # of each place; or MISSING, or _DONE
 _OFFSET = 1  # δ
 _PULL = 2  # Λδ, with the places set aside marginalised
 _STIFFNESS = 3  # the diagonal of Λ, likewise
-_PIVOT = 4  # the place that each step set aside; -1 for steps not yet taken
-_GAP = 5  # the z of each step
-_FACTOR = 6  # from here on, a plane for each step: its row of the factor
+_SQUARE = 4  # z²
+_PIVOT = 5  # the place that each step set aside; -1 for steps not yet taken
+_GAP = 6  # the z of each step
+_FACTOR = 7  # from here on, a plane for each step: its row of the factor
 
 
 class Found(NamedTuple):
@@ -95,7 +98,7 @@ def _search(
                 expected[row, rank] = _expected(found[row, rank], blocks, state)
 
 
-@kernel
+@lanes.step
 def _begin(
     offsets: Floats, precision: Singles, blocks: Ints, field_of: Ints, state: Floats
 ) -> None:
@@ -106,15 +109,20 @@ def _begin(
             known = column >= 0 and offsets[column] == offsets[column]
             state[_FIELD, b, i] = field_of[column] if known else MISSING
             state[_OFFSET, b, i] = offsets[column] if known else 0.0
-            state[_PULL, b, i], state[_PIVOT, b, i] = 0.0, -1.0
+            state[_PIVOT, b, i] = -1.0
             state[_STIFFNESS, b, i] = precision[b, i, i]
-        for i in range(width):
-            offset = state[_OFFSET, b, i]
-            for j in range(width):
-                state[_PULL, b, j] += precision[b, i, j] * offset
+        set_product(state[_OFFSET, b], precision[b], state[_PULL, b])
+        _set_squares(state, b)
 
 
-@kernel
+@lanes.step
+def _set_squares(state: Floats, b: int) -> None:
+    squares, pull, stiffness = state[_SQUARE, b], state[_PULL, b], state[_STIFFNESS, b]
+    for i in range(len(squares)):
+        squares[i] = pull[i] * pull[i] / stiffness[i]
+
+
+@lanes.step
 def _set_aside(field: int, precision: Singles, blocks: Ints, state: Floats) -> float:
     """Marginalise a field, and its past if that is off too. Returns their surprise."""
     count, width = blocks.shape
@@ -140,17 +148,18 @@ def _set_aside(field: int, precision: Singles, blocks: Ints, state: Floats) -> f
             for j in range(width):
                 state[_PULL, b, j] -= factor[j] * gap
                 state[_STIFFNESS, b, j] -= factor[j] * factor[j]
+            _set_squares(state, b)
             state[_PIVOT, b, step], state[_GAP, b, step] = i, gap
             square += gap * gap
     return _surprise(square)
 
 
-@kernel
+@lanes.step
 def _most_surprising(categories: Floats, columns: int, state: Floats) -> tuple[int, float]:
     field, largest = -1, -1.0
     for b in range(state.shape[1]):
         for i in range(state.shape[2]):
-            square = state[_PULL, b, i] * state[_PULL, b, i] / state[_STIFFNESS, b, i]
+            square = state[_SQUARE, b, i]
             if square > largest and state[_FIELD, b, i] >= 0:
                 field, largest = int(state[_FIELD, b, i]), square
     surprise = _surprise(largest)
@@ -160,13 +169,13 @@ def _most_surprising(categories: Floats, columns: int, state: Floats) -> tuple[i
     return field, surprise
 
 
-@kernel
+@lanes.step
 def _unexplained(categories: Floats, state: Floats) -> float:
     """The surprise that is left in the fields not named."""
     total = 0.0
     for b in range(state.shape[1]):
         for i in range(state.shape[2]):
-            square = state[_PULL, b, i] * state[_PULL, b, i] / state[_STIFFNESS, b, i]
+            square = state[_SQUARE, b, i]
             if square > _ORDINARY_SQUARE and state[_FIELD, b, i] >= 0:
                 total += _surprise(square) - _ORDINARY
     for category in range(len(categories)):
@@ -174,7 +183,7 @@ def _unexplained(categories: Floats, state: Floats) -> float:
     return total
 
 
-@kernel
+@lanes.step
 def _expected(column: int, blocks: Ints, state: Floats) -> float:
     """A column's expected offset given those not set aside, by back-substitution.
 
@@ -196,6 +205,6 @@ def _expected(column: int, blocks: Ints, state: Floats) -> float:
     return 0.0
 
 
-@kernel
+@lanes.step
 def _surprise(square: float) -> float:
     return (_DEGREES + 1) / 2 * np.log1p(square / _DEGREES)
