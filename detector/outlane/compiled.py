@@ -5,9 +5,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
-import numba
+from numba.core.caching import FunctionCache
+from numba.core.registry import CPUDispatcher
+from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
@@ -27,10 +29,23 @@ def vector_kernel(function: Function) -> Function:
 
 def _compile(function: Function, fastmath: bool | set[str]) -> Function:
     function.__qualname__ += f"_{_checksum():08x}"  # which names its entry in the cache
-    compiled = numba.njit(nogil=True, error_model="numpy", fastmath=fastmath)(function)
+    options = {"nopython": True, "nogil": True, "error_model": "numpy", "fastmath": fastmath}
+    compiled = _Kernel(function, targetoptions=options)
     with suppress(RuntimeError):  # With nowhere to write, each start compiles again.
         compiled.enable_caching()
     return cast(Function, compiled)
+
+
+class _Kernel(CPUDispatcher):  # type: ignore[misc]
+    def enable_caching(self) -> None:
+        self._cache = _Cache(self.py_func)
+
+
+class _Cache(FunctionCache):  # type: ignore[misc]
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """Machine code needs only the runtime. Numba would load its whole compiler, and SciPy."""
+        rtsys.initialize(target_context)
+        return self._load_overload(sig, target_context)
 
 
 @cache

@@ -1,6 +1,7 @@
 """What a few labelled faults add to a one-class model: a keener score, and a name for an alert."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,8 +15,10 @@ from outlane.bayes.sharing import RowScorer, Sharing, fit_sharing
 from outlane.calibration import Calibration
 from outlane.errors import InputError
 from outlane.oneclass.scaling import fit_scaling
-from outlane.oneclass.training import Trained
 from outlane.stored import Stored
+
+if TYPE_CHECKING:  # Scoring does without training, and its SciPy.
+    from outlane.oneclass.training import Trained
 
 # Bands of p-values, narrowest where the alerts are.
 BANDS = np.linspace(0, 1, 1025) ** 2
@@ -76,7 +79,7 @@ def fit_faults(
     numbers: Floats,
     codes: Codes,
     sizes: Ints,
-    trained: Trained,
+    trained: "Trained",
     fault_numbers: Floats,
     fault_codes: Codes,
     labels: Ints,
