@@ -5,7 +5,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from cyclopts import Parameter
+from cyclopts import Group, Parameter
 
 from outlane.errors import InputError
 from outlane.stream.settings import StreamSettings
@@ -102,12 +102,17 @@ class HistoryOptions:
     last: int | None = None
 
 
-RecordGroup = Annotated[RecordOptions, Parameter(name="*", group="Records")]
-DecisionGroup = Annotated[DecisionOptions, Parameter(name="*", group="Decisions")]
-StreamGroup = Annotated[StreamSettings, Parameter(name="*", group="Stream")]
-FormatGroup = Annotated[FormatSettings, Parameter(name="*", group="Formats")]
-KafkaGroup = Annotated[KafkaSettings, Parameter(name="*", group="Kafka")]
-HistoryGroup = Annotated[HistoryOptions, Parameter(name="*", group="Kafka")]
+def section(title: str) -> Parameter:
+    """A class's fields as options under a heading. A bare title would be parsed twice over."""
+    return Parameter(name="*", group=Group(title))
+
+
+RecordGroup = Annotated[RecordOptions, section("Records")]
+DecisionGroup = Annotated[DecisionOptions, section("Decisions")]
+StreamGroup = Annotated[StreamSettings, section("Stream")]
+FormatGroup = Annotated[FormatSettings, section("Formats")]
+KafkaGroup = Annotated[KafkaSettings, section("Kafka")]
+HistoryGroup = Annotated[HistoryOptions, section("Kafka")]
 
 
 @dataclass(frozen=True, kw_only=True)

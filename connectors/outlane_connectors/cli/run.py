@@ -22,6 +22,7 @@ from outlane_connectors.cli.options import (
     RecordOptions,
     Several,
     StreamGroup,
+    section,
 )
 from outlane_connectors.daemon.settings import DaemonSettings
 from outlane_connectors.formats.settings import FormatSettings
@@ -32,7 +33,7 @@ from outlane_connectors.terminal import plain
 def run(
     model: Path,
     *,
-    settings: Annotated[DaemonSettings, Parameter(name="*", group="Daemon", negative=())],
+    settings: Annotated[DaemonSettings, section("Daemon"), Parameter(negative=())],
     include: Several = (),
     decisions: DecisionGroup = DecisionOptions(),
     stream: StreamGroup = StreamSettings(),

@@ -15,6 +15,7 @@ from outlane_connectors.cli.options import (
     InputGroup,
     InputOptions,
     Several,
+    section,
 )
 from outlane_connectors.terminal import count, progress_bar, say
 
@@ -33,7 +34,7 @@ def score(
     all: Flag = False,
     include: Several = (),
     decisions: DecisionGroup = DecisionOptions(),
-    stream: Annotated[ScoreSettings, Parameter(name="*", group="Stream")] = ScoreSettings(),
+    stream: Annotated[ScoreSettings, section("Stream")] = ScoreSettings(),
     options: InputGroup = InputOptions(),
 ) -> None:
     """Judge records, and write the alerts as JSON Lines.

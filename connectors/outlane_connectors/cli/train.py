@@ -14,6 +14,7 @@ from outlane_connectors.cli.options import (
     InputGroup,
     InputOptions,
     Several,
+    section,
 )
 from outlane_connectors.terminal import plain, progress_bar
 
@@ -63,7 +64,7 @@ def train(
     selection: bool = True,
     contamination: float | None = None,
     seed: int = 0,
-    columns: Annotated[ColumnOptions, Parameter(name="*", group="Columns")] = ColumnOptions(),
+    columns: Annotated[ColumnOptions, section("Columns")] = ColumnOptions(),
     decisions: DecisionGroup = DecisionOptions(),
     options: InputGroup = InputOptions(),
 ) -> None:
