@@ -89,7 +89,10 @@ def as_utf8(blocks: Iterator[Block], encoding: str, name: str) -> Iterator[Block
     )
     try:
         for data, paused in blocks:
-            yield Block(decoder.decode(data).encode(errors="surrogateescape"), paused)
+            settled = encoding == "utf-8-sig" and decoder.getstate() == (b"", 0)
+            if not (settled and data.isascii() and b"\r" not in data):
+                data = decoder.decode(data).encode(errors="surrogateescape")
+            yield Block(data, paused)
         yield Block(decoder.decode(b"", final=True).encode(errors="surrogateescape"))
     except UnicodeError:
         raise InputError(f"{name} is not {encoding}; give its --encoding.") from None

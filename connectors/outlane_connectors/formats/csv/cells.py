@@ -16,12 +16,13 @@ from outlane.fields.source import Reason, Reject, Source
 from outlane.fields.table import Kind, Table
 from outlane.fields.values import MISSING_WORDS
 from outlane_connectors.formats.csv.layout import Layout, read_layout
-from outlane_connectors.formats.csv.numerals import Mark, ambiguous, doubtful, respell
+from outlane_connectors.formats.csv.numerals import Mark, ambiguous, doubtful, plain_marks, respell
 from outlane_connectors.formats.csv.records import Chunk, Cutter
 from outlane_connectors.formats.settings import FormatSettings
 from outlane_connectors.formats.text import Block, whole_lines
 
 _MISSING = sorted({spell(word) for word in MISSING_WORDS for spell in (str.lower, str.upper)})
+_TEXT = pl.col(pl.String)
 # A float would lose a leading zero or a long ID's last digits.
 _CODE = r"^[-+]?(0[0-9]|[0-9]{16,}$)"
 
@@ -71,10 +72,12 @@ class _Columns:
             for place, kind in self._kinds.items()
             if kind in (Kind.NUMBER, Kind.TIME) and int(place) in layout.marks
         ]
+        # Polars compares every cell with every word for a gap, so it gets only those in use.
+        self._gaps: list[str] = []
 
     def table(self, chunk: Chunk) -> Table:
         """A column that is not all numbers stays text, for the input rules to judge."""
-        frame = self._read(chunk)
+        frame = self._read(chunk).with_columns(pl.when(~_TEXT.is_in(_MISSING)).then(_TEXT))
         refused: dict[int, str] = {}
         texts = [p for p, kind in frame.schema.items() if kind == pl.String and p in self._marks]
         for mark in dict.fromkeys(self._marks[place] for place in texts):
@@ -92,19 +95,21 @@ class _Columns:
         """Numbers are parsed at once where that cannot misread them, and else come as text."""
         schema = dict.fromkeys(map(str, range(self._width)), pl.String)
         text = b"".join([self._separator.join(schema).encode(), b"\n", chunk.text])
-        safe = {"point"} if self._separator == ";" and b"." in text else {"point", None}
+        safe = plain_marks(text, {self._marks[place] for place in self._numeric}, self._separator)
         floats = {place: pl.Float64 for place in self._numeric if self._marks[place] in safe}
         read = partial(
             pl.read_csv,
             text,
             separator=self._separator,
             columns=sorted(map(int, self._names)) or [0],
-            null_values=_MISSING,
+            decimal_comma="comma" in safe,
         )
-        try:
-            return read(schema=schema | floats)
-        except pl.exceptions.ComputeError:
-            return read(schema=schema)
+        for _ in range(2):
+            try:
+                return read(schema=schema | floats, null_values=self._gaps)
+            except pl.exceptions.ComputeError:
+                self._gaps = [word for word in _MISSING if word.encode() in text]
+        return read(schema=schema)
 
     def _numbers(self, frame: pl.DataFrame, mark: Mark, refused: dict[int, str]) -> list[pl.Series]:
         """Columns with one mark, as floats where nothing is lost. Adds doubtful rows to `refused`.

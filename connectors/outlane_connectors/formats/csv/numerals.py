@@ -29,6 +29,8 @@ def _numeral(decimal: str, thousands: str) -> str:
 
 
 _WITH_POINT, _WITH_COMMA = _numeral(".", ","), _numeral(",", ".")
+# Told of decimal commas, polars takes "1.234" for a fraction, and "1," for a number.
+_MISREAD = r"\.[0-9]{3}[^0-9.]|[0-9],[^0-9]"
 _has_point, _has_comma = re.compile(_WITH_POINT).match, re.compile(_WITH_COMMA).match
 
 
@@ -53,6 +55,13 @@ def doubtful(separator: str) -> str:
     """What cannot be read without a mark. Only among semicolons may 1.234 be a thousand."""
     mark = "[.,]" if separator == ";" else ","
     return rf"^[-+−]?[1-9][0-9]{{0,2}}{mark}[0-9]{{3}}$"
+
+
+def plain_marks(text: bytes, marks: set[Mark], separator: str) -> set[Mark]:
+    """The marks of the columns in which polars reads each number of `text` rightly, or fails."""
+    if marks != {"comma"}:
+        return {"point"} if separator == ";" and b"." in text else {"point", None}
+    return set() if pl.Series([text]).cast(pl.String).str.contains(_MISREAD).item() else marks
 
 
 def ambiguous(cell: str) -> str:

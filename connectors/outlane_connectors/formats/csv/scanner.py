@@ -18,6 +18,8 @@ Bytes: TypeAlias = NDArray[np.uint8]
 
 NEWLINE, SPACE, QUOTE = b'\n "'
 IRREGULAR, UNFINISHED = -1, -2
+# So many bytes are looked at in one instruction.
+STRIDE = np.uint64(32)
 # The columns of `found`.
 START, END, LINE, REGULAR = range(4)
 
@@ -78,6 +80,15 @@ def _next_stop(data: Bytes, at: int, separator: int) -> tuple[int, int]:
     """The place of the next line feed or quote, and the number of separators before it."""
     separators = 0
     place = np.uint64(at)  # Unsigned, it needs no test for counting from the end.
+    while place + STRIDE <= len(data):
+        stops = passed = np.uint8(0)
+        for step in range(STRIDE):
+            byte = data[place + np.uint64(step)]
+            stops = np.uint8(stops + ((byte == NEWLINE) | (byte == QUOTE)))
+            passed = np.uint8(passed + (byte == np.uint8(separator)))
+        if stops:
+            break
+        separators, place = separators + passed, place + STRIDE
     while data[place] != NEWLINE and data[place] != QUOTE:
         separators += data[place] == separator
         place += np.uint64(1)
