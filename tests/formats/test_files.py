@@ -6,7 +6,10 @@ from contextlib import suppress
 from datetime import datetime
 from decimal import Decimal
 
+import numpy as np
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from outlane.errors import InputError
@@ -130,6 +133,30 @@ def test_parquet_in_batches_with_nested_and_logical_types(tmp_path, monkeypatch)
     assert read_file(tmp_path / "a.parquet", reader) == (rows, [])
     with pytest.raises(InputError, match="needs 'temp'"):
         read_file(tmp_path / "a.parquet", READER)
+
+
+def test_a_large_row_group_is_not_held_whole(tmp_path):
+    numbers = np.random.default_rng(0).normal(size=2_000_000)
+    pq.write_table(pa.table({"temp": numbers}), tmp_path / "a", row_group_size=len(numbers))
+    before, total = pa.total_allocated_bytes(), 0.0
+    for table in read_tables(str(tmp_path / "a"), FormatSettings(), reader_of("temp")):
+        assert pa.total_allocated_bytes() - before < numbers.nbytes / 2
+        assert len(table) < len(numbers) / 10
+        total += table.matrix.sum()
+    assert total == pytest.approx(numbers.sum())
+
+
+def test_sparks_far_timestamps_do_not_wrap_around(tmp_path):
+    table = pa.table({"at": [datetime(9999, 1, 1)]})
+    pq.write_table(table, tmp_path / "a", use_deprecated_int96_timestamps=True, store_schema=False)
+    (read,) = read_tables(str(tmp_path / "a"), FormatSettings())
+    assert read.column("at").tolist() == [datetime(9999, 1, 1)]
+
+
+def test_parquet_with_text_that_is_not_utf8_is_refused(tmp_path):
+    pq.write_table(pa.table({"proto": pa.array([b"\xff"]).view(pa.string())}), tmp_path / "a")
+    with pytest.raises(InputError, match=r"as Parquet .*UTF8"):
+        read_file(tmp_path / "a", reader_of("", "proto"))
 
 
 def test_damaged_parquet_is_refused(tmp_path):

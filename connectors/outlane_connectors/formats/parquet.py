@@ -1,10 +1,15 @@
-"""Parquet, a batch of rows at a time, reading only the columns that are wanted."""
+"""Parquet, a batch of rows at a time, reading only the columns that are wanted.
+
+Arrow reads it a page at a time. Polars would hold several whole row groups, however large.
+"""
 
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 import polars as pl
+from pyarrow import ArrowException  # type: ignore[import-untyped]
+from pyarrow.parquet import ParquetFile  # type: ignore[import-untyped]
 
 from outlane.errors import InputError
 from outlane.fields.frames import SLICE_CELLS, table_from_frame
@@ -15,6 +20,15 @@ from outlane.fields.table import Table
 from outlane.fields.values import fold
 from outlane_connectors.formats.text import Block, Input
 from outlane_connectors.formats.typed import parents
+
+_BUFFER = 1 << 16  # bytes for each column
+_FAULTS = (
+    ArrowException,
+    OSError,
+    UnicodeError,
+    pl.exceptions.PolarsError,
+    pl.exceptions.PanicException,
+)
 
 
 def read_parquet(
@@ -30,7 +44,7 @@ def read_parquet(
             copy.writelines(block.data for block in blocks)
             copy.flush()
             yield from _tables(Path(copy.name), file.name, reader)
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+    except _FAULTS as error:
         cause = str(error).partition("\n")[0]
         raise InputError(
             f"Cannot read {file.name} as Parquet ({cause}); export it again."
@@ -39,22 +53,24 @@ def read_parquet(
 
 def _tables(path: Path, name: str, reader: Reader | None) -> Iterator[tuple[Table, float]]:
     source, wanted = Source(file=name), reader.wanted if reader else None
-    scan = pl.scan_parquet(path.resolve(), glob=False, hive_partitioning=False)
-    schema = scan.collect_schema()
-    empty = table_from_frame(pl.DataFrame(schema=schema), source, 0, wanted)
-    check_width(len(empty.header))
-    columns = schema.names()
-    if reader:
-        reader.check_header(empty.header, f"the file {name}")
-        spelled = set(map(fold, [*reader.wanted, *parents(reader.wanted)]))
-        columns = [column for column in columns if fold(column) in spelled] or columns[:1]
+    with ParquetFile(
+        path.resolve(), buffer_size=_BUFFER, pre_buffer=False, coerce_int96_timestamp_unit="us"
+    ) as file:
+        schema, height = file.schema_arrow, file.metadata.num_rows
+        empty = table_from_frame(pl.DataFrame(schema=pl.Schema(schema)), source, 0, wanted)
+        check_width(len(empty.header))
+        columns = schema.names
+        if reader:
+            reader.check_header(empty.header, f"the file {name}")
+            spelled = set(map(fold, [*reader.wanted, *parents(reader.wanted)]))
+            columns = [column for column in columns if fold(column) in spelled] or columns[:1]
 
-    height = scan.select(pl.len()).collect().item()
-    if not height:
-        yield empty, 1.0
-    step = max(SLICE_CELLS // max(len(empty.header), 16), 1)
-    start = 0
-    for frame in scan.select(pl.selectors.by_name(columns)).collect_batches(chunk_size=step):
-        table = table_from_frame(frame, source, start, wanted)
-        start += len(frame)
-        yield table, start / max(height, 1)
+        if not height:
+            yield empty, 1.0
+        step = max(SLICE_CELLS // max(len(empty.header), 16), 1)
+        start = 0
+        for rows in file.iter_batches(step, columns=columns, use_threads=False):
+            rows.validate(full=True)  # Polars trusts that text is UTF-8.
+            table = table_from_frame(pl.DataFrame(rows), source, start, wanted)
+            start += len(rows)
+            yield table, start / max(height, 1)
