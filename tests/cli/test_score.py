@@ -37,6 +37,18 @@ def test_all_gives_the_scores_that_python_does(score, servers_model):
     assert scores == Detector.load(servers_model).anomaly_score(fresh).tolist()
 
 
+def test_cached_kernels_run_without_the_compiler(servers_model, tmp_path):
+    pd.DataFrame([USUAL, SLOW]).to_csv(tmp_path / "new.csv", index=False)
+    arguments = ["score", servers_model, tmp_path / "new.csv"]
+    expected = outlane(*arguments).out  # This fills the cache.
+    command = [sys.executable, "-X", "importtime", "-m", "outlane_connectors", *arguments]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert result.stdout == expected
+    imported = {line.split()[-1] for line in result.stderr.splitlines()}
+    assert "numba" in imported
+    assert not imported & {"scipy.linalg", "scipy.sparse", "sklearn", "pandas"}
+
+
 def test_bad_rows_are_named_and_the_others_scored(score):
     result = score([SLOW, USUAL | {"cpu": "abc"}, SLOW | {"cpu": None}])
     assert result.code == 2

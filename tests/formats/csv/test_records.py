@@ -61,6 +61,20 @@ def test_a_last_row_that_is_cut_off_or_a_total(path, end, words):
 
 
 @pytest.mark.usefixtures("_any_block_size")
+@pytest.mark.parametrize(
+    ("cell", "value"), [("1.234", 1234), ("1.234,5", 1234.5), ("1.5", 1.5), ("NA", None)]
+)
+def test_a_rare_spelling_among_decimal_commas(path, cell, value):
+    path.write_text(f"temp;proto\n1,5;tcp\n2,5;NA\n{cell};tcp\n")
+    assert read_file(path, READER) == ({0: [1.5, "tcp"], 1: [2.5, None], 2: [value, "tcp"]}, [])
+
+
+def test_a_decimal_comma_needs_its_decimals(path):
+    path.write_text("temp;proto\n1,5;tcp\n2,;tcp\n")
+    rows, (reject,) = read_file(path, READER)
+    assert (rows, reject.detail) == ({0: [1.5, "tcp"]}, "'temp' is '2,', not a number")
+
+
 def test_total_may_be_a_value(path):
     path.write_bytes(START + b"total,3,\ntcp,4,\ntotal,5,\n")
     rows, rejects = read_file(path, READER)

@@ -88,7 +88,7 @@ def _next_stop(data: Bytes, at: int, separator: int) -> tuple[int, int]:
             passed = np.uint8(passed + (byte == np.uint8(separator)))
         if stops:
             break
-        separators, place = separators + passed, place + STRIDE
+        separators, place = separators + int(passed), place + STRIDE
     while data[place] != NEWLINE and data[place] != QUOTE:
         separators += data[place] == separator
         place += np.uint64(1)
