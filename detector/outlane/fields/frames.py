@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from outlane.arrays import Floats
 from outlane.errors import InputError
 from outlane.fields.columns import Cells, Column, column_of
 from outlane.fields.names import listing, match_names
@@ -17,6 +18,8 @@ from outlane.fields.table import Kind, Table, Wanted
 
 # Frames are read a slice at a time, so that the copies stay small and in the processor's cache.
 SLICE_CELLS = 1_000_000
+# In a shorter polars frame, a query costs more than it saves.
+_WORTH_A_QUERY = 1000
 
 
 def library_of(frame: object) -> str:
@@ -146,10 +149,17 @@ def _add_polars(table: Table, frame: Any, wanted: Wanted) -> None:
     if numeric:
         block = frame if numeric == list(dtypes) else frame[numeric]
         table.names = tuple(names.pop(name) for name in numeric)
-        table.matrix = np.ascontiguousarray(block.to_numpy(), np.float64)  # quicker than order="c"
+        table.matrix = _polars_matrix(block)
     for name, spelled in names.items():
         table.columns[spelled] = _polars_column(frame.get_column(name))
     return None
+
+
+def _polars_matrix(block: Any) -> Floats:
+    """Both steps are quicker than what `to_numpy` does with nulls, and with `order="c"`."""
+    if len(block) >= _WORTH_A_QUERY and any(block.null_count().row(0)):
+        block = block.cast(float).fill_null(np.nan)
+    return np.ascontiguousarray(block.to_numpy(), np.float64)
 
 
 def _unnest(series: Any, name: str) -> list[Any]:
@@ -168,11 +178,13 @@ def _polars_column(series: Any) -> Column:
 
     if series.dtype in (pl.Datetime, pl.Date):
         return series.to_numpy().astype("datetime64[us]")
-    if series.dtype not in (pl.String, pl.Categorical, pl.Enum) or len(series) < 1000:
+    if series.dtype not in (pl.String, pl.Categorical, pl.Enum) or len(series) < _WORTH_A_QUERY:
         return Cells.of(series.to_list())
-    distinct = series.drop_nulls().unique(maintain_order=True).cast(pl.String)
-    index = series.cast(pl.String).cast(pl.Enum(distinct)).to_physical().cast(pl.Int64)
-    return Cells([*distinct.to_list(), None], index.fill_null(len(distinct)).to_numpy())
+    texts = series.cast(pl.String)
+    distinct = texts.unique(maintain_order=True).drop_nulls()
+    index = texts.cast(pl.Enum(distinct)).to_physical()
+    index = index.cast(pl.Int64).fill_null(len(distinct)) if index.has_nulls() else index
+    return Cells([*distinct.to_list(), None], index.to_numpy().astype(np.int64))
 
 
 def _select(header: Collection[str], wanted: Wanted) -> dict[str, str]:
