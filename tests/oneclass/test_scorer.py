@@ -6,7 +6,7 @@ from scipy.special import logsumexp
 from scipy.stats import multivariate_normal
 
 from outlane.arrays import MISSING, UNSEEN
-from outlane.oneclass.embedding import MOST_GAPS_SWEPT_TWICE
+from outlane.oneclass.gaps import MOST_GAPS_SWEPT_TWICE
 from outlane.oneclass.tables import BINS, GAP_LEVELS
 from tests.support.one_class import fitted, mixed, with_gaps
 
@@ -95,7 +95,7 @@ def formula(model, numbers, codes):
     return score, cluster, margins.weights[cluster] @ np.exp(-D) - 1
 
 
-@pytest.fixture(scope="module", params=[0, 6, 90], ids=["categories", "narrow", "wide"])
+@pytest.fixture(scope="module", params=[0, 6, 33, 90], ids=["categories", "narrow", "odd", "wide"])
 def case(request):
     """A model, and rows that are normal, far out, incomplete or of an unseen category."""
     numbers, codes = mixed(120, request.param, seed=1)

@@ -5,6 +5,7 @@ reordered. With explicit lanes, LLVM picks the widest instructions that the proc
 sum has one order. These functions exist only inside kernels. Nothing checks bounds.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -21,6 +22,8 @@ Lanes: TypeAlias = Any
 
 _INDEX = ir.IntType(32)
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
+_BITS = ir.VectorType(_INDEX, LANES)
+_FRACTION_BITS, _ROOT_OF_HALF = 23, 0x3F3504F3
 
 
 def step(function: Function) -> Function:
@@ -133,10 +136,33 @@ def find(builder: Any, lanes: Any, number: Any) -> Any:
     return builder.zext(builder.cttz(matches, cgutils.false_bit), ir.IntType(64))
 
 
+@_instruction(_LANES)
+def larger(builder: Any, first: Any, second: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", first, second), first, second)
+
+
+def _exponent(builder: Any, lanes: Any) -> Any:
+    above = builder.sub(builder.bitcast(lanes, _BITS), _BITS([_ROOT_OF_HALF] * LANES))
+    return builder.ashr(above, _BITS([_FRACTION_BITS] * LANES))
+
+
+@_instruction(_LANES)
+def exponent(builder: Any, lanes: Any) -> Any:
+    """The e of `x = m · 2^e`, with m between √½ and √2."""
+    return builder.sitofp(_exponent(builder, lanes), _VECTOR)
+
+
+@_instruction(_LANES)
+def mantissa(builder: Any, lanes: Any) -> Any:
+    shifted = builder.shl(_exponent(builder, lanes), _BITS([_FRACTION_BITS] * LANES))
+    return builder.bitcast(builder.sub(builder.bitcast(lanes, _BITS), shifted), _VECTOR)
+
+
 smaller = _instruction(_LANES)(_smaller)
 add = _instruction(_LANES)(ir.IRBuilder.fadd)
 subtract = _instruction(_LANES)(ir.IRBuilder.fsub)
 multiply = _instruction(_LANES)(ir.IRBuilder.fmul)
+divide = _instruction(_LANES)(ir.IRBuilder.fdiv)
 
 
 @step
@@ -155,3 +181,14 @@ def decay(exponents: Lanes) -> Lanes:
     series = multiply_add(multiply_add(x, 1 / 24, 1 / 6), x, 1 / 2)
     series = multiply_add(multiply_add(series, x, 1), x, 1)
     return fourth_power(fourth_power(series))
+
+
+@step
+def log(lanes: Lanes) -> Lanes:
+    """For x > 0, by `log m = 2 artanh((m − 1) / (m + 1))`. It is finite for any bits."""
+    m = mantissa(lanes)
+    s = divide(subtract(m, 1), add(m, 1))
+    squares = multiply(s, s)
+    series = multiply_add(multiply_add(squares, 2 / 7, 2 / 5), squares, 2 / 3)
+    series = multiply(multiply_add(series, squares, 2), s)
+    return multiply_add(exponent(lanes), math.log(2), series)

@@ -6,7 +6,7 @@ from outlane.arrays import MISSING, UNSEEN, Floats, Ints, Singles, check_shapes
 from outlane.oneclass.distances import table_starts
 from outlane.oneclass.scaling import Scaling
 from outlane.oneclass.spikes import squeezed
-from outlane.oneclass.tables import MOST_COORDINATES, Memory, blank_memory, open_tables, put
+from outlane.oneclass.tables import MOST_COORDINATES, Memory, blank_memory, open_tables, put, spread
 from outlane.stored import Stored
 
 
@@ -57,10 +57,12 @@ class Projection(Stored, frozen=True):
         memory = blank_memory(self.numbers, self.fields, len(self.basis) - self.numbers)
         tables = open_tables(memory)
         tables.models[0]["rank"] = self.rank
-        tables.centres[:], tables.gains[:] = self.scaling.centre, self.scaling.gain
-        tables.spikes[:] = self.spikes
         numbers, categories = np.split(tables.fields, [self.numbers])
         put(numbers["vector"], self.basis[: self.numbers])
+        spread(tables.numbers["vectors"], numbers["vector"])
+        spread(tables.numbers["centres"], self.scaling.centre)
+        spread(tables.numbers["gains"], self.scaling.gain)
+        spread(tables.numbers["spikes"], self.spikes)
         starts = table_starts(self.sizes)
         categories["first_value"], categories["values"] = starts, self.sizes
         put(tables.values["vector"], self.basis[self.numbers :])

@@ -1,26 +1,27 @@
 """The compiled scorer of the default model. `Ensemble` states the formula.
 
-A row is scored from start to end on its own, so its result cannot depend on its batch.
+Rows pass the stages together but share no arithmetic, so a result cannot depend on its batch.
 """
-
-import math
 
 import numpy as np
 
-from outlane.arrays import Codes, Floats, Ints, Singles
+from outlane.arrays import Codes, Floats, Ints
 from outlane.compiled import kernel
 from outlane.oneclass import lanes
-from outlane.oneclass.embedding import Work, embed, find_nearest, new_work
-from outlane.oneclass.lanes import LANES, Lanes, load, multiply, multiply_add, step, total
+from outlane.oneclass.columns import distances, first_least, transform
+from outlane.oneclass.embedding import embed
+from outlane.oneclass.lanes import LANES, Lanes, load, multiply, multiply_add, step, store, total
 from outlane.oneclass.tables import (
     GAP_LEVELS,
     PARTS,
     SHORTLIST,
     Memory,
     Record,
+    Records,
     Tables,
     open_tables,
 )
+from outlane.oneclass.work import TALLY, TILE, Work, new_work
 
 _LOCAL, _SUPPORT, _WIDE_SUPPORT, _DENSITY, _RARITY = range(len(PARTS))
 _PARTS = len(PARTS)
@@ -30,8 +31,9 @@ _HIGHEST = 1e30
 
 @kernel
 def score_row(memory: Memory, numbers: Floats, codes: Codes) -> float:
-    tables = open_tables(memory)
-    return _score(tables, numbers, codes, new_work(len(tables.fields)))
+    tables, tally = open_tables(memory), np.zeros(1, TALLY)
+    _score(tables, numbers[None], codes[None], new_work(1, len(tables.fields)), tally[0])
+    return float(tally[0].scores[0])
 
 
 @kernel
@@ -39,76 +41,98 @@ def score_rows(
     memory: Memory, numbers: Floats, codes: Codes, parts: Floats
 ) -> tuple[Floats, Ints, Floats]:
     """Each row's score, cluster and margin. `parts` gets the first rows' raw and standard parts."""
-    count, tables = len(numbers), open_tables(memory)
+    count, tables, tallies = len(numbers), open_tables(memory), np.zeros(1, TALLY)
     score, cluster, margin = np.empty(count), np.empty(count, np.int64), np.empty(count)
-    work = new_work(len(tables.fields))
-    for i in range(count):
-        score[i] = _score(tables, numbers[i], codes[i], work)
-        row = work.rows[0]
-        cluster[i], margin[i] = row.cluster, _margin(tables.models[0], row)
-        if i < parts.shape[1]:
-            for part in range(_PARTS):
-                parts[0, i, part], parts[1, i, part] = row.parts[part], row.z[part]
+    work = new_work(TILE, len(tables.fields))
+    for first in range(0, count, TILE):
+        last, tally = min(first + TILE, count), tallies[0]
+        _score(tables, numbers[first:last], codes[first:last], work, tally)
+        for lane, i in enumerate(range(first, last)):
+            row = work.rows[lane]
+            score[i], cluster[i] = tally.scores[lane], row.cluster
+            margin[i] = _margin(tables.models[0], row)
+            if i < parts.shape[1]:
+                for part in range(_PARTS):
+                    parts[0, i, part] = tally.parts[part, lane]
+                    parts[1, i, part] = tally.z[part, lane]
     return score, cluster, margin
 
 
 @step
-def _score(tables: Tables, numbers: Floats, codes: Codes, work: Work) -> float:
-    model, row = tables.models[0], work.rows[0]
-    row.parts[_RARITY], gaps = embed(tables, numbers, codes, work)
-    coordinates = row.coordinates[: model.rank]
-    lanes.store(row.white, _transform(coordinates, model.whitener, lanes.fill(0)))
-    landmark = find_nearest(row.white[: model.rank], model.points[: model.blocks], row)
-    _assign(model, coordinates, landmark, row)
-    nearest = row.distances[landmark // LANES, landmark % LANES] + _hidden_distance(model, row)
-    row.parts[_LOCAL] = nearest * model.local_gains[landmark]
-    _weigh_landmarks(model, row)
-    return _pool(model, row, int(gaps * GAP_LEVELS / model.fields + 0.5))
+def _score(tables: Tables, numbers: Floats, codes: Codes, work: Work, tally: Record) -> None:
+    embed(tables, numbers, codes, work)
+    model, rows = tables.models[0], work.rows[: len(numbers)]
+    for row in rows:
+        store(row.white, transform(row.coordinates, model.whitener, model.rank, lanes.fill(0)))
+    for block in range(model.blocks):
+        for row in rows:
+            store(row.distances[block], distances(row.white, model.points[block], model.rank))
+    for lane, row in enumerate(rows):
+        tally.parts[_LOCAL, lane] = _find_landmark(model, row)
+        tally.parts[_RARITY, lane] = row.rarity
+    for lane, row in enumerate(rows):
+        tally.parts[_DENSITY, lane] = _assign(model, row)
+    for lane, row in enumerate(rows):
+        _weigh_landmarks(model, row, tally, lane)
+    _finish_supports(tally)
+    _standardise(model, rows, tally)
+    _pool(model, tally)
 
 
 @step
-def _transform(coordinates: Singles, matrix: Singles, sums: Lanes) -> Lanes:
-    for j in range(len(coordinates)):
-        sums = multiply_add(load(matrix[j]), coordinates[j], sums)
-    return sums
+def _find_landmark(model: Record, row: Record) -> float:
+    """Returns the distance to the nearest landmark, in its widths."""
+    row.landmark = first_least(row.distances[: model.blocks])
+    nearest = row.distances[row.landmark // LANES, row.landmark % LANES]
+    return (nearest + _hidden_distance(model, row)) * model.local_gains[row.landmark]
 
 
 @step
-def _assign(model: Record, coordinates: Singles, landmark: int, row: Record) -> None:
-    """Find the likeliest cluster on the landmark's shortlist, and the row's cost in it."""
-    lowest, row.cluster = np.inf, 0
+def _assign(model: Record, row: Record) -> float:
+    """Find the likeliest cluster on the landmark's shortlist. Returns the row's cost in it."""
+    lowest, likeliest = np.inf, 0
     for place in range(SHORTLIST):
-        cluster = model.shortlists[landmark, place]
+        cluster = model.shortlists[row.landmark, place]
         if cluster < 0:
             break
         origin = load(model.cluster_origins[cluster])
-        white = _transform(coordinates, model.cluster_whiteners[cluster], origin)
+        white = transform(row.coordinates, model.cluster_whiteners[cluster], model.rank, origin)
         cost = 0.5 * total(multiply(white, white)) + model.cluster_costs[cluster]
         if cost < lowest:
-            lowest, row.cluster = cost, cluster
-    row.parts[_DENSITY] = lowest + 0.5 * model.density_residual_gain * row.residual
+            lowest, likeliest = cost, cluster
+    row.cluster = likeliest
+    return lowest + 0.5 * model.density_residual_gain * row.residual
 
 
 @step
-def _weigh_landmarks(model: Record, row: Record) -> None:
-    hidden = _hidden_distance(model, row)
+def _weigh_landmarks(model: Record, row: Record, tally: Record, lane: int) -> None:
     supported = lanes.fill(np.inf)
     for block in range(model.blocks):
-        distances = load(row.distances[block])
-        supported = lanes.smaller(supported, lanes.add(distances, load(model.reaches[block])))
+        supported = lanes.smaller(supported, _reached(model, row, block))
 
     # Kernels are taken relative to the largest. They would underflow, and all far rows would tie.
     lowest = lanes.least(supported)
     wide = narrow = lanes.fill(0)
     for block in range(model.blocks):
-        distances = lanes.add(load(row.distances[block]), load(model.reaches[block]))
-        kernels = lanes.decay(multiply(lanes.subtract(distances, lowest), 1 / 4))
+        kernels = lanes.decay(multiply(lanes.subtract(_reached(model, row, block), lowest), 1 / 4))
         wide = multiply_add(kernels, load(model.masses[block]), wide)
         narrow = multiply_add(
             lanes.fourth_power(kernels), load(model.pooled_weights[block]), narrow
         )
-    row.parts[_SUPPORT] = hidden + lowest - math.log(total(narrow))
-    row.parts[_WIDE_SUPPORT] = hidden + lowest - 4 * math.log(total(wide))
+    tally.parts[_SUPPORT, lane] = _hidden_distance(model, row) + lowest
+    tally.narrow_sums[lane], tally.wide_sums[lane] = total(narrow), total(wide)
+
+
+@step
+def _finish_supports(tally: Record) -> None:
+    lowest = load(tally.parts[_SUPPORT])
+    store(tally.parts[_SUPPORT], multiply_add(lanes.log(load(tally.narrow_sums)), -1, lowest))
+    store(tally.parts[_WIDE_SUPPORT], multiply_add(lanes.log(load(tally.wide_sums)), -4, lowest))
+
+
+@step
+def _reached(model: Record, row: Record, block: int) -> Lanes:
+    return lanes.add(load(row.distances[block]), load(model.reaches[block]))
 
 
 @step
@@ -126,14 +150,24 @@ def _hidden_distance(model: Record, row: Record) -> float:
 
 
 @step
-def _pool(model: Record, row: Record, level: int) -> float:
-    highest = -np.inf
+def _standardise(model: Record, rows: Records, tally: Record) -> None:
+    for lane, row in enumerate(rows):
+        level = int(row.gaps * GAP_LEVELS / model.fields + 0.5)
+        for part in range(_PARTS):
+            tally.gains[part, lane] = model.gains[level, part]
+            tally.z[part, lane] = model.offsets[level, part]
     for part in range(_PARTS):
-        excess = max(row.parts[part] - model.floors[part], 0.0) + model.shifts[part]
-        row.z[part] = math.log(excess) * model.gains[level, part] + model.offsets[level, part]
-        highest = max(highest, row.z[part])
-    mean = 0.0
+        excess = lanes.larger(lanes.subtract(load(tally.parts[part]), model.floors[part]), 0)
+        logs = lanes.log(lanes.add(excess, model.shifts[part]))
+        store(tally.z[part], multiply_add(logs, load(tally.gains[part]), load(tally.z[part])))
+
+
+@step
+def _pool(model: Record, tally: Record) -> None:
+    highest, mean = lanes.fill(-_HIGHEST), lanes.fill(0)
     for part in range(_PARTS):
-        mean += model.weights[part] * math.exp(row.z[part] - highest)
-    score = highest + math.log(mean)
-    return score if abs(score) < _HIGHEST else _HIGHEST
+        highest = lanes.larger(load(tally.z[part]), highest)
+    for part in range(_PARTS):
+        shares = lanes.decay(lanes.subtract(highest, load(tally.z[part])))
+        mean = multiply_add(shares, model.weights[part], mean)
+    store(tally.scores, lanes.smaller(lanes.add(highest, lanes.log(mean)), _HIGHEST))

@@ -8,8 +8,7 @@ from outlane.arrays import Floats, Singles
 from outlane.oneclass.lanes import step
 
 # Z-scores from the knee to a field's spikes are squeezed into a span of this length.
-_KNEE = 4.0
-_SPAN = 4.0
+_KNEE = _SPAN = np.float32(4)
 # A value this many times the one before it is no part of the field's tail.
 _JUMP = 10.0
 
@@ -31,5 +30,6 @@ def squeezed(z: Any, height: Any) -> Any:
     Otherwise one row in a thousand, with one wild field, would outscore every real fault.
     """
     size = np.abs(z)
-    within = np.maximum(np.minimum(size, height) - _KNEE, 0.0)
-    return np.copysign(size - within * (1 - _SPAN / np.maximum(height - _KNEE, _SPAN)), z)
+    near, flattened = np.minimum(size, _KNEE), np.minimum(size, height)
+    slope = _SPAN / np.maximum(height - _KNEE, _SPAN)
+    return np.copysign(near + (flattened - near) * slope + (size - flattened), z)

@@ -9,8 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from outlane.arrays import Floats
-from outlane.oneclass.lanes import LANES, allocating_step
+from outlane.oneclass.lanes import LANES, allocating_step, step
 
 Memory: TypeAlias = NDArray[np.uint8]
 Record: TypeAlias = Any
@@ -28,7 +27,7 @@ GAP_LEVELS = 32  # steps in the share of a row that is missing
 _CACHE_LINE = 64
 
 
-def _record(**columns: tuple[type, tuple[int, ...]]) -> np.dtype[np.void]:
+def record(**columns: tuple[type, tuple[int, ...]]) -> np.dtype[np.void]:
     packed = np.dtype([(name, *column) for name, column in columns.items()], align=True)
     padding = ("padding", np.uint8, (-packed.itemsize % _CACHE_LINE,))
     return np.dtype([*((name, packed[name]) for name in columns), padding], align=True)
@@ -38,7 +37,14 @@ _f4, _f8, _i8 = np.float32, np.float64, np.int64
 _BLOCKS = MOST_LANDMARKS // LANES
 
 # Columns of whole lanes come first, so that they start on a cache line.
-FIELD = _record(
+NUMBERS = record(  # LANES of them
+    centres=(_f8, (LANES,)),
+    gains=(_f8, (LANES,)),
+    spikes=(_f4, (LANES,)),
+    vectors=(_f4, (LANES, LANES)),
+    rarity=(_f4, (LANES, BINS + 1)),
+)
+FIELD = record(
     vector=(_f4, (LANES,)),
     pull=(_f4, (LANES,)),
     anchor_values=(_f4, (MOST_ANCHORS,)),
@@ -46,10 +52,9 @@ FIELD = _record(
     first_value=(_i8, ()),
     values=(_i8, ()),
     restraint=(_f4, ()),
-    rarity=(_f4, (BINS + 1,)),
 )
-VALUE = _record(vector=(_f4, (LANES,)), square=(_f4, ()), rarity=(_f4, ()))
-MODEL = _record(
+VALUE = record(vector=(_f4, (LANES,)), square=(_f4, ()), rarity=(_f4, ()))
+MODEL = record(
     anchors=(_f4, (MOST_ANCHORS // LANES, LANES, LANES)),
     anchor_rows=(_f4, (MOST_ANCHORS, LANES)),
     whitener=(_f4, (LANES, LANES)),
@@ -68,60 +73,57 @@ MODEL = _record(
     anchor_blocks=(_i8, ()),
     numbers=(_i8, ()),
     fields=(_i8, ()),
-    values=(_i8, ()),
     residual_gain=(_f8, ()),
     residual_floor=(_f8, ()),
     density_residual_gain=(_f8, ()),
-    floors=(_f8, (len(PARTS),)),
-    shifts=(_f8, (len(PARTS),)),
-    weights=(_f8, (len(PARTS),)),
-    gains=(_f8, (GAP_LEVELS + 1, len(PARTS))),
-    offsets=(_f8, (GAP_LEVELS + 1, len(PARTS))),
+    floors=(_f4, (len(PARTS),)),
+    shifts=(_f4, (len(PARTS),)),
+    weights=(_f4, (len(PARTS),)),
+    gains=(_f4, (GAP_LEVELS + 1, len(PARTS))),
+    offsets=(_f4, (GAP_LEVELS + 1, len(PARTS))),
 )
-_FIELD_BYTES, _VALUE_BYTES, _MODEL_BYTES = FIELD.itemsize, VALUE.itemsize, MODEL.itemsize
+_MODEL_BYTES, _NUMBERS_BYTES, _FIELD_BYTES = MODEL.itemsize, NUMBERS.itemsize, FIELD.itemsize
 
 
 class Tables(NamedTuple):
     models: Records  # one
+    numbers: Records
     fields: Records  # the numbers, then the categories
     values: Records  # of the categories, in the order of `table_starts`
-    # Of the numbers, each in an array of its own so that scaling vectorises.
-    centres: Floats
-    gains: Floats
-    spikes: Floats
 
 
 def blank_memory(numbers: int, fields: int, values: int) -> Memory:
-    size = _MODEL_BYTES + fields * _FIELD_BYTES + values * _VALUE_BYTES + 3 * 8 * numbers
+    size = _fields_start(numbers) + fields * _FIELD_BYTES + values * VALUE.itemsize
     memory = np.zeros(size + _CACHE_LINE, np.uint8)
     # Lanes that straddle two cache lines load at half the speed.
     memory = memory[-memory.ctypes.data % _CACHE_LINE :][:size]
     model = memory[:_MODEL_BYTES].view(MODEL)
-    model["numbers"], model["fields"], model["values"] = numbers, fields, values
+    model["numbers"], model["fields"] = numbers, fields
     return memory
 
 
 @allocating_step
 def open_tables(memory: Memory) -> Tables:
     models = memory[:_MODEL_BYTES].view(MODEL)
-    model = models[0]
-    fields_end = _MODEL_BYTES + model["fields"] * _FIELD_BYTES
-    values_end = fields_end + model["values"] * _VALUE_BYTES
-    fields, values = memory[_MODEL_BYTES:fields_end], memory[fields_end:values_end]
-    scales, d = memory[values_end:].view(np.float64), model["numbers"]
-    return Tables(
-        models,
-        fields.view(FIELD),
-        values.view(VALUE),
-        scales[:d],
-        scales[d : 2 * d],
-        scales[2 * d :],
-    )
+    start = _fields_start(models[0]["numbers"])
+    end = start + models[0]["fields"] * _FIELD_BYTES
+    numbers, fields = memory[_MODEL_BYTES:start], memory[start:end]
+    return Tables(models, numbers.view(NUMBERS), fields.view(FIELD), memory[end:].view(VALUE))
+
+
+@step
+def _fields_start(numbers: int) -> int:
+    return _MODEL_BYTES + (numbers + LANES - 1) // LANES * _NUMBERS_BYTES
 
 
 def put(column: NDArray[Any], values: NDArray[Any]) -> None:
     """Copy `values` into the corner of a column that may be larger."""
     column[tuple(slice(length) for length in values.shape)] = values
+
+
+def spread(column: NDArray[Any], values: NDArray[Any]) -> None:
+    """Copy a value for each number into a column of `Tables.numbers`."""
+    column[np.divmod(np.arange(len(values)), LANES)] = values
 
 
 def in_blocks(values: NDArray[Any], *, repeat: bool = True) -> NDArray[Any]:
