@@ -23,7 +23,7 @@ from outlane.fields.table import Table
 from outlane.model import Model
 from outlane.oneclass.fitting import fit_ensemble
 from outlane.oneclass.paper.sampler import Sampler
-from outlane.oneclass.training import train
+from outlane.oneclass.training import check_contamination, train
 from outlane.progress import Progress, silent
 from outlane.stream.context import fit_context
 from outlane.stream.fitting import fit_baseline
@@ -46,10 +46,7 @@ class Recipe:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        if self.contamination is not None and not 0 <= self.contamination < 0.5:
-            raise InputError(
-                f"The contamination is {self.contamination:g}; give a share from 0 up to 0.5."
-            )
+        check_contamination(self.contamination)
         if not isinstance(self.seed, int | np.integer) or self.seed < 0:
             raise InputError(f"The seed is {self.seed}; give a whole number from 0 up.")
         Policy(false_alarm_rate=self.false_alarm_rate)  # Refuse a bad rate before the long work.

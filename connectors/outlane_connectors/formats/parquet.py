@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import polars as pl
-from pyarrow import ArrowException  # type: ignore[import-untyped]
-from pyarrow.parquet import ParquetFile  # type: ignore[import-untyped]
+from pyarrow import ArrowException
+from pyarrow.parquet import ParquetFile
 
 from outlane.errors import InputError
 from outlane.fields.frames import SLICE_CELLS, table_from_frame

@@ -44,8 +44,7 @@ class Cells:
 
     def map(self, rule: Callable[[Any], Any]) -> "Cells":
         """Apply a rule to the values, and merge those that become equal."""
-        merged = Cells.of([rule(value) for value in self.values])
-        return merged[self.index]
+        return Cells.of(list(map(rule, self.values)))[self.index]
 
     def array(self, rule: Callable[[Any], Any], dtype: type[np.generic]) -> NDArray[Any]:
         """Each row's result of a rule."""

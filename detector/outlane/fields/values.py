@@ -44,19 +44,22 @@ def to_text(value: object) -> str | None:
     """
     if value is None:
         return None
-    if isinstance(value, bool | np.bool_):
-        return "true" if value else "false"
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    text = value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
-    text = printable(text.strip())
+    text = printable((value if type(value) is str else _spell(value)).strip())
     if text.lower() in MISSING_WORDS:
         return None
-    if whole := _WHOLE_DECIMAL.fullmatch(text):
+    if "." in text and (whole := _WHOLE_DECIMAL.fullmatch(text)):
         text = whole[1]
     if len(text) > MAX_TEXT:
         return f"{text[: MAX_TEXT - 17]}…{hashlib.sha256(text.encode()).hexdigest()[:16]}"
     return text
+
+
+def _spell(value: object) -> str:
+    if isinstance(value, bool | np.bool_):
+        return "true" if value else "false"
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
 
 
 def printable(text: str) -> str:

@@ -46,7 +46,8 @@ def train(
 
     A trainer other than the default may be slow, and gets one fold.
     """
-    _check(numbers, codes, contamination)
+    _check(numbers, codes)
+    check_contamination(contamination)
     rows, rng = Rows(numbers, codes), np.random.default_rng(seed)
     ordered = ordered or look_ordered(numbers)
     folds = deal_folds(len(numbers), ordered, rng)
@@ -103,15 +104,18 @@ def _rare_values(scorer: Scorer, rows: Rows, suspects: Ints, threshold: float) -
     return bool(np.median(scorer.score(*blanked).score) <= threshold)
 
 
-def _check(numbers: Floats, codes: Codes, contamination: float | None) -> None:
+def _check(numbers: Floats, codes: Codes) -> None:
     if len(numbers) < FEWEST_ROWS:
         raise InputError(
             f"Training needs at least {FEWEST_ROWS} normal rows, not {len(numbers)}; supply more."
         )
     if np.isnan(numbers).all() and (codes == MISSING).all():
         raise InputError("The training rows hold no values; supply a field that has some.")
-    if contamination is not None and not 0 <= contamination < 0.5:
-        raise InputError(f"Contamination must be at least 0 and below 0.5, not {contamination}.")
+
+
+def check_contamination(share: float | None) -> None:
+    if share is not None and not 0 <= share < 0.5:
+        raise InputError(f"The contamination is {share:g}; give a share from 0 to below 0.5.")
 
 
 def _stretch(progress: Progress, index: int, count: int) -> Progress:
