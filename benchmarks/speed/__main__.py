@@ -1,6 +1,7 @@
 """python -m benchmarks.speed DATA_FOLDER [--part NAME]... [--case NAME]... [--rows N]"""
 
 import argparse
+import compileall
 import tempfile
 from contextlib import ExitStack
 from functools import cache
@@ -8,13 +9,15 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from benchmarks.speed import commands, daemons, growth, latency, python_calls
+import outlane
+import outlane_connectors
+from benchmarks.speed import commands, daemons, formats, growth, latency, python_calls, throughput
 from benchmarks.speed.cases import USUAL, load_cases
 from benchmarks.speed.measure import HEADERS
 from benchmarks.tables import print_table
 from tests.support.broker import Broker
 
-PARTS = ("bulk", "paper", "river", "training", "score", "daemon", "latency", "start", "growth")
+PARTS = ("bulk", "river", "training", "score", "daemon", "latency", "formats", "start", "growth")
 
 
 def main() -> None:
@@ -28,6 +31,8 @@ def main() -> None:
     cases = {name: every[name] for name in options.case or every}
     usual, narrow = every[USUAL], every["5 numbers"]
 
+    for package in outlane, outlane_connectors:  # as pip has done for the peers
+        compileall.compile_dir(package.__path__[0], quiet=1)
     with ExitStack() as stack:
         stack.enter_context(threadpool_limits(1))
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
@@ -36,8 +41,11 @@ def main() -> None:
             match part:
                 case "bulk":
                     print_table(HEADERS, python_calls.bulk_scoring(cases, large))
-                case "paper":
-                    print_table(HEADERS, python_calls.paper_scoring(usual, large))
+                    rows = [
+                        *python_calls.paper_scoring(usual, large),
+                        python_calls.deciding(usual, large),
+                    ]
+                    print_table(HEADERS, rows)
                 case "river":
                     print_table(HEADERS, python_calls.river_calls(cases))
                 case "training":
@@ -46,7 +54,8 @@ def main() -> None:
                 case "score":
                     print_table(HEADERS, commands.score_command(cases, large, scratch))
                 case "daemon":
-                    print_table(HEADERS, daemons.cpu_a_record(broker(), cases, large, scratch))
+                    rows = throughput.cpu_a_record(broker(), cases, usual, large, scratch)
+                    print_table(HEADERS, rows)
                 case "latency":
                     bench = daemons.Bench(broker(), usual, scratch)
                     rows = [
@@ -54,6 +63,8 @@ def main() -> None:
                         latency.two_daemons(bench, large),
                     ]
                     print_table(HEADERS, rows)
+                case "formats":
+                    print_table(HEADERS, [*formats.messages(), *formats.files(scratch)])
                 case "start":
                     print_table(["Start-up", "Time"], commands.start_up(usual, scratch))
                 case "growth":

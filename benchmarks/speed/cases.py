@@ -11,21 +11,29 @@ import polars as pl
 from benchmarks.datasets import nsl_kdd
 from benchmarks.speed.peers.forest import Forest
 from outlane import Detector
+from outlane.fields.reader import Reader
+from outlane.stream.settings import StreamSettings
+from outlane.stream.stream import Stream
 
 TRAINING_ROWS = 2500
 MOST_CELLS = 50_000_000
 KEYS = 1000
-USUAL = "38 numbers"  # the case that gets every variation
+USUAL = "38 numbers"  # the case that meets every peer
+RATES = (0.001, 0.2)
 
 
 @dataclass(frozen=True, eq=False)
 class Case:
-    """`normal` holds real rows. `options` go to the detector, and `labelled` adds known faults."""
+    """`normal` holds real rows. `options` go to the detector, and `labelled` adds known faults.
+
+    A case that is `drifting` keeps its rows in order, and is judged with `--adapt`.
+    """
 
     name: str
     normal: pl.DataFrame
     options: dict = field(default_factory=dict)
     labelled: pl.DataFrame | None = None
+    drifting: bool = False
 
     @cached_property
     def detector(self) -> Detector:
@@ -44,10 +52,23 @@ class Case:
     def numeric(self) -> bool:
         return pl.String not in self.normal.dtypes
 
+    @property
+    def flags(self) -> list[str]:
+        return ["--adapt"] if self.drifting else []
+
     def rows(self, count: int) -> pl.DataFrame:
         """Rows that training did not see, drawn with replacement. Wide cases give fewer."""
-        count = min(count, MOST_CELLS // self.normal.width)
-        return self.normal[TRAINING_ROWS:].sample(count, with_replacement=True, seed=0).rechunk()
+        count, unseen = min(count, MOST_CELLS // self.normal.width), self.normal[TRAINING_ROWS:]
+        if self.drifting:
+            return unseen[np.arange(count) % len(unseen)]
+        return unseen.sample(count, with_replacement=True, seed=0).rechunk()
+
+    def alerts(self, rows: pl.DataFrame, rate: float) -> list[int]:
+        """The rows that Python alerts on, which every other interface must match."""
+        model = self.detector.model
+        stream = Stream(model, model.policy(rate), StreamSettings(adapt=self.drifting))
+        batches = Reader(model.schema).read_frame(rows)
+        return [row for b in batches for row in b.positions[stream.advance(b).alerts].tolist()]
 
 
 def load_cases(folder: Path) -> dict[str, Case]:
@@ -60,7 +81,8 @@ def _cases(folder: Path) -> Iterator[Case]:
         yield Case("5 numbers", _frame(rng.permutation(wilt["X"][wilt["y"] == 0])))
 
     server = pl.read_csv(folder / "streams" / "smd" / "machine-2-1-train.csv.gz")
-    server = rng.permutation(server.drop("anomaly", strict=False).to_numpy())
+    in_order = server.drop("anomaly", strict=False).to_numpy()
+    server = rng.permutation(in_order)
     yield Case(USUAL, _frame(server))
     yield Case(
         "38, a fifth missing", _frame(np.where(rng.random(server.shape) < 0.2, np.nan, server))
@@ -69,6 +91,7 @@ def _cases(folder: Path) -> Iterator[Case]:
     few = pl.Series("host", [f"host-{i % 10}" for i in range(TRAINING_ROWS)])
     keyed = _frame(server).with_columns(pl.concat([few, hosts[TRAINING_ROWS:]]))
     yield Case("38, with keys", keyed, {"key": "host"})
+    yield Case("38, adapting", _frame(in_order), drifting=True)
 
     traffic, _ = nsl_kdd(folder)
     normal = traffic.filter(category="normal").drop("category")

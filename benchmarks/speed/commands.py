@@ -3,47 +3,79 @@
 import os
 import statistics
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import polars as pl
 
-from benchmarks.speed.cases import USUAL, Case
-from benchmarks.speed.measure import OUTLANE, PEERS, REPEATS, compare, duration, run
+from benchmarks.speed.cases import RATES, USUAL, Case
+from benchmarks.speed.measure import OUTLANE, PEERS, REPEATS, Usage, compare, duration, run
 
-RATES = (0.001, 0.2)
+PEER = "polars and IsolationForest"
 
 
 def score_command(cases: dict[str, Case], large: int, scratch: Path) -> Iterator[list[str]]:
+    few, many = RATES
     for case in cases.values():
         case.detector.save(scratch / "model")
         case.forest.save(scratch / "forest")
-        for count, rates in ((100, RATES[:1]), (large, RATES if case.name == USUAL else RATES[:1])):
+        for count, runs in (
+            (100, [("csv", few)]),
+            (large, [("csv", few), ("parquet", few), ("csv", many)]),
+        ):
             rows = case.rows(count)
             rows.write_csv(scratch / "rows.csv")
             rows.write_parquet(scratch / "rows.parquet")
-            p_values = case.detector.p_value(rows)
-            for rate in rates:
-                what = f"{case.name}, {len(rows):,} rows, {rate:.1%}"
-                alerts = (p_values <= rate).nonzero()[0].tolist()
-                for kind in ("csv", "parquet") if count == large else ("csv",):
-                    yield _score(what, scratch / f"rows.{kind}", rate, alerts)
+            if count < large:  # A first run may compile.
+                run(
+                    [
+                        *OUTLANE,
+                        "score",
+                        scratch / "model",
+                        scratch / "rows.csv",
+                        "--all",
+                        *case.flags,
+                    ]
+                )
+            for kind, rate in runs:
+                yield _score(case, rows, scratch / f"rows.{kind}", rate)
+        if case.name == USUAL:
+            yield _evaluate(case, rows, scratch / "rows.csv")
 
 
-def _score(what: str, data: Path, rate: float, alerts: list[int]) -> list[str]:
+def _score(case: Case, rows: pl.DataFrame, data: Path, rate: float) -> list[str]:
+    alerts = case.alerts(rows, rate)
+    command = [*OUTLANE, "score", data.with_name("model"), data, "--false-alarm-rate", rate]
+
     def ours() -> float:
-        usage = run([*OUTLANE, "score", data.with_name("model"), data, "--false-alarm-rate", rate])
-        found = pl.read_ndjson(usage.output, schema={"source": pl.Struct({"row": pl.Int64})})
-        assert found["source"].struct.field("row").to_list() == alerts
+        usage = run([*command, *case.flags])
+        assert alerted_rows(usage) == alerts
         return usage.seconds
 
-    def theirs() -> float:
-        return run(
-            [*PEERS, "benchmarks.speed.peers.forest", data.with_name("forest"), rate, data]
-        ).seconds
+    what = f"{case.name}, {len(rows):,} rows, {rate:.1%}"
+    return compare([f"`score`, {data.suffix[1:]}", what, PEER], ours, partial(_peer, data, rate), 2)
 
-    return compare(
-        [f"`score`, {data.suffix[1:]}", what, "polars and IsolationForest"], ours, theirs, 2
-    )
+
+def _evaluate(case: Case, rows: pl.DataFrame, data: Path) -> list[str]:
+    alerts = f"{len(case.alerts(rows, RATES[0])):,}".encode()
+
+    def ours() -> float:
+        usage = run([*OUTLANE, "evaluate", data.with_name("model"), data])
+        assert alerts in usage.output
+        return usage.seconds
+
+    names = ["`evaluate`, csv", f"{case.name}, {len(rows):,} rows, {RATES[0]:.1%}", PEER]
+    return compare(names, ours, partial(_peer, data, RATES[0]))
+
+
+def _peer(data: Path, rate: float) -> float:
+    script = [*PEERS, "benchmarks.speed.peers.forest"]
+    return run([*script, data.with_name("forest"), rate, data]).seconds
+
+
+def alerted_rows(usage: Usage) -> list[int]:
+    found = pl.read_ndjson(usage.output, schema={"source": pl.Struct({"row": pl.Int64})})
+    return found["source"].struct.field("row").to_list()
 
 
 def start_up(case: Case, scratch: Path) -> Iterator[list[str]]:

@@ -1,12 +1,18 @@
 """What ten times the rows costs, in time and in peak memory."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
-from benchmarks.speed.cases import Case
+import numpy as np
+import polars as pl
+
+from benchmarks.speed.cases import RATES, Case
+from benchmarks.speed.commands import alerted_rows
 from benchmarks.speed.daemons import Bench, Feed
 from benchmarks.speed.measure import OUTLANE, Usage, duration, run, seconds
-from outlane import Detector
+from benchmarks.speed.python_calls import score_and_learn
+from outlane import Detector, SearchCodedBayes
 from outlane.river import AnomalyDetector
 
 HEADERS = ["Interface", "Rows", "Time", "Ten times the rows", "Growth", "Peak MB", ""]
@@ -17,16 +23,17 @@ def in_python(case: Case, large: int) -> Iterator[list[str]]:
     detector = case.detector
 
     def learn(records: list[dict]) -> None:
-        river = AnomalyDetector(model=detector)
-        for record in records:
-            river.score_one(record)
-            river.learn_one(record)
+        score_and_learn(AnomalyDetector(model=detector), records)
+
+    def classify(rows: pl.DataFrame) -> None:
+        SearchCodedBayes().fit(rows, np.arange(len(rows)) % 10).predict(rows)
 
     for name, call, count in (
         ("`fit`", Detector().fit, large // 10),
         ("`anomaly_score`", detector.anomaly_score, large // 10),
         ("`decide`", detector.decide, large // 10),
         ("`score_one` with `learn_one`", learn, large // 100),
+        ("`SearchCodedBayes`", classify, large // 50),
     ):
         sizes = [case.rows(n) for n in (count, 10 * count)]
         inputs = [rows.to_dicts() for rows in sizes] if call is learn else sizes
@@ -38,9 +45,10 @@ def in_python(case: Case, large: int) -> Iterator[list[str]]:
 
 def in_processes(bench: Bench, large: int, scratch: Path) -> Iterator[list[str]]:
     """From `large` rows to ten times as many."""
-    model, sizes = scratch / "model", (large, 10 * large)
+    model, sizes, alerts = bench.model, (large, 10 * large), {}
     for count in sizes:
         rows = bench.case.rows(count)
+        alerts[count] = bench.case.alerts(rows, RATES[0])
         rows.write_csv(scratch / f"{count}.csv")
         rows.write_parquet(scratch / f"{count}.parquet")
         rows.write_ndjson(scratch / f"{count}.jsonl")
@@ -48,15 +56,19 @@ def in_processes(bench: Bench, large: int, scratch: Path) -> Iterator[list[str]]
     def command(kind: str, *words: object) -> Callable[[int], Usage]:
         return lambda count: run([*OUTLANE, *words, scratch / f"{count}.{kind}"])
 
-    contenders = {
-        f"`score`, {kind}": command(kind, "score", model) for kind in ("csv", "parquet", "jsonl")
-    }
+    def score(kind: str, count: int) -> Usage:
+        usage = command(kind, "score", model)(count)
+        assert alerted_rows(usage) == alerts[count]
+        return usage
+
+    contenders = {f"`score`, {kind}": partial(score, kind) for kind in ("csv", "parquet", "jsonl")}
     contenders["`evaluate`"] = command(
         "csv", "evaluate", "--report", scratch / "report.html", model
     )
     contenders["`train`"] = command("csv", "train", "--output", scratch / "trained")
-    contenders["Daemon"] = lambda n: bench.daemon(Feed(bench.cluster, bench.case, n), 0.001, [])
+    contenders["Daemon"] = lambda n: bench.daemon(Feed(bench.cluster, bench.case, n), RATES[0])
     for name, measure in contenders.items():
+        measure(large)  # A first run may compile, and would flatter the second.
         yield _row(name, large, *map(measure, sizes))
 
 

@@ -6,8 +6,9 @@ from itertools import cycle, islice
 
 import numpy as np
 
-from benchmarks.speed.daemons import PLAIN, Bench, Feed
+from benchmarks.speed.daemons import Bench, Feed
 from benchmarks.speed.measure import REPEATS, compare, ratio_row
+from benchmarks.speed.throughput import Costs
 from tests.support.programs import eventually
 
 SECONDS = 5
@@ -15,9 +16,8 @@ TICKS_A_SECOND = 200
 
 
 def produce_to_alert(bench: Bench, large: int) -> Iterator[list[str]]:
-    feed = Feed(bench.cluster, bench.case, large // 5)
-    top_rate = feed.count / (bench.peer("forest", feed, 0.01).seconds - _idle(bench))
-    lines = feed.rows.head(10_000).write_ndjson().encode().splitlines()
+    top_rate = 1 / Costs(bench, large // 5).peer("forest", 0.01)()
+    lines = bench.case.rows(10_000).write_ndjson().encode().splitlines()
     # At a trickle, nearly every record must alert for a percentile to mean anything.
     for speed, rate in ((10, 0.9), (round(top_rate / 2, -3), 0.01)):
         yield compare(
@@ -30,10 +30,6 @@ def produce_to_alert(bench: Bench, large: int) -> Iterator[list[str]]:
             lambda speed=speed, rate=rate: _percentile(bench, False, lines, int(speed), rate),
             target=1,
         )
-
-
-def _idle(bench: Bench) -> float:
-    return bench.peer("forest", Feed(bench.cluster, bench.case, 10), 0.01).seconds
 
 
 def _percentile(bench: Bench, ours: bool, lines: list[bytes], speed: int, rate: float) -> float:
@@ -76,7 +72,7 @@ def two_daemons(bench: Bench, large: int) -> list[str]:
 
     def drain(daemons: int) -> float:
         """Seconds from the first alert to the last, which leaves out starting and stopping."""
-        group, options = bench.group(), [*PLAIN, "--exit-at-end"]
+        group, options = bench.group(), ["--exit-at-end"]
         for process in [
             bench.start_daemon(feed.topic, group, 0.001, options) for _ in range(daemons)
         ]:

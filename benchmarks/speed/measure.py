@@ -58,31 +58,37 @@ def run(command: Sequence[object], **options: object) -> Usage:
     return Process(command, **options).finish()
 
 
-def seconds(call: Callable[[], object], at_least: float = 0.1) -> float:
-    """The time of one call, from as many calls as fill `at_least` seconds."""
-    calls, start = 0, time.perf_counter()
-    while (elapsed := time.perf_counter() - start) < at_least or not calls:
+def seconds(call: Callable[[], object], clock: Callable[[], float] = time.perf_counter) -> float:
+    """The time of one call, from as many calls as fill a tenth of a second."""
+    calls, start = 0, clock()
+    while (elapsed := clock() - start) < 0.1:
         call()
         calls += 1
     return elapsed / calls
 
 
 def compare(
-    names: Sequence[str], ours: Callable[[], float], theirs: Callable[[], float], target: float
+    names: Sequence[str], ours: Callable[[], float], theirs: Callable[[], float], target: float = 0
 ) -> list[str]:
     """A row of the table from two measurements of seconds, taken in turns."""
     return ratio_row(names, [(ours(), theirs()) for _ in range(REPEATS)], target)
 
 
 def ratio_row(
-    names: Sequence[str], pairs: Sequence[tuple[float, float]], target: float
+    names: Sequence[str], pairs: Sequence[tuple[float, float]], target: float = 0
 ) -> list[str]:
     """The ratio is the peer's time over ours, so higher is better."""
     ratios = [theirs / ours for ours, theirs in pairs]
     ratio = statistics.median(ratios)
     times = [duration(statistics.median(side)) for side in zip(*pairs, strict=True)]
     spread = f"{ratio:.3g} ({min(ratios):.3g}–{max(ratios):.3g})"
-    return [*names, *times, spread, f"{target:.2g}", "" if ratio >= target else "short"]
+    return [
+        *names,
+        *times,
+        spread,
+        f"{target:.2g}" if target else "",
+        "" if ratio >= target else "short",
+    ]
 
 
 def duration(seconds: float) -> str:

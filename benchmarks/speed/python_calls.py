@@ -24,13 +24,15 @@ RIVER_RECORDS = 10_000
 
 def bulk_scoring(cases: dict[str, Case], large: int) -> Iterator[list[str]]:
     for case in cases.values():
-        for count in (100, large):
-            yield from _bulk(case, case.rows(count))
+        if not case.drifting:  # Only a stream adapts.
+            for count in (100, large):
+                yield from _bulk(case, case.rows(count))
 
 
 def _bulk(case: Case, rows: pl.DataFrame) -> Iterator[list[str]]:
     detector, forest = case.detector, case.forest
-    expected = detector.anomaly_score(rows.head(100).to_dicts())
+    expected = detector.anomaly_score(rows)
+    assert (expected[:100] == detector.anomaly_score(rows.head(100).to_dicts())).all()
     inputs = {
         "polars": (rows, forest.from_polars),
         "pandas": (rows.to_pandas(), forest.from_pandas),
@@ -38,7 +40,7 @@ def _bulk(case: Case, rows: pl.DataFrame) -> Iterator[list[str]]:
     if case.numeric:
         inputs["NumPy"] = rows.to_numpy(order="c"), lambda array: array
     for kind, (data, encode) in inputs.items():
-        assert (detector.anomaly_score(data)[:100] == expected).all()
+        assert (detector.anomaly_score(data) == expected).all()
         yield compare(
             [f"`anomaly_score`, {kind}", f"{case.name}, {len(rows):,} rows", "IsolationForest"],
             lambda data=data: seconds(lambda: detector.anomaly_score(data)),
@@ -51,6 +53,17 @@ def paper_scoring(case: Case, large: int) -> Iterator[list[str]]:
     """The chain is short, since its samples are pooled into a model of one size."""
     paper = replace(case, name=f"{case.name}, paper preset", options={"preset": Sampler(sweeps=60)})
     return islice(_bulk(paper, paper.rows(large // 5)), 1)
+
+
+def deciding(case: Case, large: int) -> list[str]:
+    rows, forest = case.rows(large // 5), case.forest
+    actions = case.detector.decide(rows)["action"]
+    assert (actions == "alert").arg_true().to_list() == case.alerts(rows, 0.001)
+    return compare(
+        ["`decide`, polars", f"{case.name}, {len(rows):,} rows", "IsolationForest"],
+        lambda: seconds(lambda: case.detector.decide(rows)),
+        lambda: seconds(lambda: forest.score(forest.from_polars(rows))),
+    )
 
 
 def river_calls(cases: dict[str, Case]) -> Iterator[list[str]]:
@@ -68,23 +81,31 @@ def _river(case: Case) -> Iterator[list[str]]:
     ours, theirs = known(rows), known(rows[numbers])  # The trees are spared the categories.
     trees = half_space_trees(known(case.normal.head(TRAINING_ROWS)[numbers]))
     river = AnomalyDetector(model=case.detector)
-    assert river.score_one(ours[0]) == case.detector.anomaly_score(rows.head(1))[0]
+    expected = case.detector.stream(adapt=True).step(rows)["score"].to_list()
+    assert score_and_learn(river, ours) == expected
 
-    def scoring(model: object, records: list[dict]) -> float:
-        return seconds(lambda: list(map(model.score_one, records))) / len(records)
-
-    def learning(model: object, records: list[dict]) -> float:
-        return seconds(lambda: [(model.score_one(r), model.learn_one(r)) for r in records]) / len(
-            records
-        )
-
-    for name, timed, target in (("`score_one`", scoring, 5), ("with `learn_one`", learning, 2)):
+    for name, call, target in (
+        ("`score_one`", _score, 5),
+        ("with `learn_one`", score_and_learn, 2),
+    ):
         yield compare(
             [name, case.name, "HalfSpaceTrees"],
-            lambda timed=timed: timed(river, ours),
-            lambda timed=timed: timed(trees, theirs),
+            lambda call=call: seconds(lambda: call(river, ours)) / len(rows),
+            lambda call=call: seconds(lambda: call(trees, theirs)) / len(rows),
             target,
         )
+
+
+def _score(model: object, records: list[dict]) -> list[float]:
+    return list(map(model.score_one, records))
+
+
+def score_and_learn(model: object, records: list[dict]) -> list[float]:
+    scores = []
+    for record in records:
+        scores.append(model.score_one(record))
+        model.learn_one(record)
+    return scores
 
 
 def training(folder: Path) -> Iterator[list[str]]:
@@ -92,7 +113,7 @@ def training(folder: Path) -> Iterator[list[str]]:
         forest_cover = cover["X"][cover["y"] == 0][:200_000].astype(float)
     rows = forest_cover.reshape(100_000, 20)  # two neighbouring plots a row
     scaled = (rows - rows.mean(axis=0)) / rows.std(axis=0)
-    assert np.isfinite(Detector().fit(rows[:1000]).anomaly_score(rows[:1000])).all()
+    assert 0.005 < np.mean(Detector().fit(rows).p_value(rows) <= 0.01) < 0.02
     with warnings.catch_warnings(action="ignore"):  # The peer stops at its limit of iterations.
         yield compare(
             ["`fit`", "20 numbers, 100,000 rows", "BayesianGaussianMixture"],

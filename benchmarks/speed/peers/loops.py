@@ -8,6 +8,7 @@ Each loop handles COUNT records at least once, publishes its alerts to GROUP.ale
 import json
 import pickle
 import sys
+from itertools import chain, starmap
 from pathlib import Path
 
 BATCH = 10_000
@@ -39,16 +40,19 @@ def decode_only(brokers, topic, group, count, model, rate):
     import msgspec
     import numpy as np
 
-    numbers, texts = model
-    fields = [(name, float) for name in numbers] + [(name, str) for name in texts]
+    numbers, texts, nulls = model
+    number = float | None if nulls else float
+    fields = [(name, number) for name in numbers] + [(name, str) for name in texts]
     decode = msgspec.json.Decoder(msgspec.defstruct("Row", fields, gc=False)).decode
     pack, astuple, d = struct.Struct(f"{len(numbers)}d").pack, msgspec.structs.astuple, len(numbers)
     for messages in batches(brokers, topic, group, count):
         rows = (astuple(decode(m.value())) for m in messages if m.error() is None)
-        cells = b"".join(
-            [pack(*row[:d]) for row in rows] if texts else [pack(*row) for row in rows]
-        )
-        assert np.frombuffer(cells).shape == (len(messages) * d,)
+        rows = (row[:d] for row in rows) if texts else rows
+        if nulls:  # which struct cannot pack
+            cells = np.fromiter(chain.from_iterable(rows), float)
+        else:
+            cells = np.frombuffer(b"".join(starmap(pack, rows)))
+        assert cells.shape == (len(messages) * d,)
 
 
 def forest(brokers, topic, group, count, model, rate):
@@ -103,6 +107,7 @@ def quix(brokers, topic, group, count, model, rate):
         auto_offset_reset="earliest",
         consumer_extra_config={"fetch.queue.backoff.ms": 10},
         loglevel="ERROR",
+        state_dir=Path(sys.argv[-2]).with_name("quix-state"),
     )
     scores = app.dataframe(app.topic(topic)).apply(trees.score_one)
     alerts = scores.filter(lambda score: score > threshold).apply(lambda score: {"score": score})

@@ -1,21 +1,17 @@
 """Reading messages and files into batches, beside the bare decoders and polars.
 
-    python -m benchmarks.formats
-
 The records are synthetic, since the cost depends on their form and not on their values. The bare
 decoders only decode; Outlane also applies the input rules, and each result is checked.
 """
 
 import io
 import json
-import tempfile
 import time
 from base64 import b64encode
 from collections.abc import Callable, Iterator
 from functools import partial
 from operator import attrgetter
 from pathlib import Path
-from statistics import median
 from typing import Any
 
 import fastavro
@@ -26,7 +22,7 @@ import polars as pl
 from google.protobuf import descriptor_pool, message_factory
 from google.protobuf.descriptor_pb2 import FieldDescriptorProto, FileDescriptorProto
 
-from benchmarks.tables import print_table
+from benchmarks.speed.measure import compare, seconds
 from outlane.fields.reader import Reader
 from outlane.fields.schema import Category, Number, Schema
 from outlane.fields.source import Source
@@ -35,7 +31,7 @@ from outlane_connectors.formats.messages import Decoder
 from outlane_connectors.formats.settings import FormatSettings
 from tests.support.registry import SchemaRegistry
 
-BATCH, FILE_ROWS, REPEATS = 5000, 200_000, 9
+BATCH, FILE_ROWS = 5000, 200_000
 NAMES = [f"field_{j}" for j in range(20)]
 NUMBERS = np.random.default_rng(0).normal(50, 10, (FILE_ROWS, len(NAMES))).round(4)
 RECORDS = [dict(zip(NAMES, row, strict=True)) for row in NUMBERS[:BATCH].tolist()]
@@ -107,7 +103,15 @@ def protobuf_case(registry: SchemaRegistry) -> Case:
     return "Protobuf, 20 numbers", PLAIN, values, "upb", lambda v: get(kind.FromString(v[6:]))
 
 
-def message_row(case: Case, settings: FormatSettings) -> list[object]:
+def messages() -> Iterator[list[str]]:
+    for case in json_cases():
+        yield message_row(case, FormatSettings())
+    with SchemaRegistry() as registry:
+        for case in avro_case(registry), protobuf_case(registry):
+            yield message_row(case, FormatSettings(registry=registry.url))
+
+
+def message_row(case: Case, settings: FormatSettings) -> list[str]:
     name, schema, values, peer, bare = case
     reader = Reader(schema)
     decoder, offsets = Decoder(settings, reader), np.arange(BATCH)
@@ -117,10 +121,10 @@ def message_row(case: Case, settings: FormatSettings) -> list[object]:
 
     for _ in range(2):  # The first batch teaches the decoder the messages' shape.
         assert np.array_equal(read(), NUMBERS[:BATCH, 0])
-    return [name, peer, *compare(read, lambda: list(map(bare, values)), BATCH)]
+    return _row(["Reading a message", name, peer], read, lambda: list(map(bare, values)), BATCH)
 
 
-def file_rows(folder: Path) -> Iterator[list[object]]:
+def files(folder: Path) -> Iterator[list[str]]:
     frame = pl.DataFrame(NUMBERS, NAMES).with_columns(proto=pl.lit("tcp"), note=pl.lit("a, b"))
     german = {"separator": ";", "decimal_comma": True}
     for name, write, read, options in [
@@ -130,42 +134,24 @@ def file_rows(folder: Path) -> Iterator[list[object]]:
         ("JSON Lines", frame.write_ndjson, pl.read_ndjson, {}),
     ]:
         write(folder / "data", **options)
-        yield [name, "polars", *compare_files(folder / "data", partial(read, **options))]
+        yield file_row(name, folder / "data", partial(read, **options))
 
 
-def compare_files(path: Path, bare: Callable[[Path], pl.DataFrame]) -> list[str]:
+def file_row(name: str, path: Path, bare: Callable[[Path], pl.DataFrame]) -> list[str]:
     reader = Reader(Schema(PLAIN.numbers, PROTO))
 
     def read() -> list[Any]:
         return [reader.read(t).numbers for t in read_tables(str(path), FormatSettings(), reader)]
 
     assert np.array_equal(np.concatenate(read()), NUMBERS)
-    return compare(read, lambda: bare(path).select(NAMES).to_numpy(), FILE_ROWS)
+    names = ["Reading a row", name, "polars"]
+    return _row(names, read, lambda: bare(path).select(NAMES).to_numpy(), FILE_ROWS)
 
 
-def compare(ours: Callable[[], object], bare: Callable[[], object], records: int) -> list[str]:
-    """The median CPU time of each, taken in turns, and the ratio with its spread."""
-    times: dict[object, list[float]] = {ours: [], bare: []}
-    for _ in range(REPEATS):
-        for work, taken in times.items():
-            start = time.process_time()
-            work()
-            taken.append((time.process_time() - start) / records * 1e6)
-    ratios = sorted(a / b for a, b in zip(times[ours], times[bare], strict=True))
-    ratio = f"{median(ratios):.2f} ({ratios[0]:.2f} to {ratios[-1]:.2f})"
-    return [f"{median(times[bare]):.2f}", f"{median(times[ours]):.2f}", ratio]
-
-
-def main() -> None:
-    headers = ["Beside", "Its µs a record", "Outlane's", "Ratio of costs"]
-    with SchemaRegistry() as registry:
-        plain, framed = FormatSettings(), FormatSettings(registry=registry.url)
-        rows = [message_row(case, plain) for case in json_cases()]
-        rows += [message_row(case(registry), framed) for case in (avro_case, protobuf_case)]
-    print_table(["Messages", *headers], rows)
-    with tempfile.TemporaryDirectory() as folder:
-        print_table(["File", *headers], file_rows(Path(folder)))
-
-
-if __name__ == "__main__":
-    main()
+def _row(names: list[str], ours: Callable, bare: Callable, records: int) -> list[str]:
+    """In CPU time, since polars reads with every core."""
+    return compare(
+        names,
+        lambda: seconds(ours, time.process_time) / records,
+        lambda: seconds(bare, time.process_time) / records,
+    )
