@@ -157,7 +157,7 @@ def test_rows_keep_their_offsets_across_the_slices_of_a_large_batch():
 def test_names_that_never_repeat_are_not_learned_for_ever():
     decoder = warm(lessons=[CLEAN | {f"id{n}": n} for n in range(2000)])
     assert rows_of(decode(decoder, READER, [CLEAN | {"id1999": 1}])) == {0: CLEAN_ROW}
-    assert len(decoder._shape._root.others) == 500
+    assert len(decoder._shapes[decoder._forms.json]._root.others) == 500
 
 
 NAMES = st.sampled_from(["a", "b", "c", "a.b", "b.c", "k", "t", "old", "x", 'q"', "A", ""])

@@ -87,7 +87,8 @@ def test_every_kind_of_field(write, decoder):
         at={"seconds": 1767225600, "nanos": 250_000_000},
     )
     row = [20.5, 0, 3, 0.5, 2, 0, "udp", 1767225600.25]
-    assert rows_of(decode(decoder, READER, [message])) == {0: row}
+    for _ in range(2):  # The first call teaches the typed path.
+        assert rows_of(decode(decoder, READER, [message])) == {0: row}
 
 
 def test_a_field_that_was_not_sent_is_zero_unless_it_can_tell(write, decoder):

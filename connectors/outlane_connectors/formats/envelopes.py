@@ -30,7 +30,7 @@ def is_debezium(message: Any) -> bool:
     )
 
 
-def unwrap(message: Any, parents: Collection[str]) -> Any:
+def unwrap(parents: Collection[str], message: Any) -> Any:
     """The record, or a `Skip`.
 
     `parents` are the objects that hold the model's fields: an envelope stays shut for a model that

@@ -1,8 +1,9 @@
 """Kafka messages, or the lines of a JSON file, as a `Table`."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -18,6 +19,7 @@ from outlane.fields.source import Source
 from outlane.fields.table import Table
 from outlane_connectors.formats.envelopes import Skip, is_connect, unwrap
 from outlane_connectors.formats.errors import MAX_RECORD, UnreadableError, too_deep, too_large
+from outlane_connectors.formats.forms import FRAME, Forms, Parser
 from outlane_connectors.formats.general import check_depth, parse_json
 from outlane_connectors.formats.settings import FormatSettings
 from outlane_connectors.formats.typed import Shape, parents
@@ -25,8 +27,6 @@ from outlane_connectors.formats.typed import Shape, parents
 if TYPE_CHECKING:
     from outlane_connectors.formats.registry import Registry
 
-# A registry's serializers put a zero byte and four of the schema's id before the payload.
-FRAME = 5
 # The shape is learned from this many messages of a large first batch, so that the rest go quickly.
 _LESSONS = 3
 
@@ -39,12 +39,11 @@ class Decoder:
     """
 
     def __init__(self, settings: FormatSettings, reader: Reader | None = None) -> None:
-        self._unwrap = settings.unwrap
         self._wanted = reader.wanted if reader else None
-        self._parents = parents(self._wanted or ())
-        self._shape = Shape(reader) if reader else None
+        self._unwrap = partial(unwrap, parents(self._wanted or ())) if settings.unwrap else _whole
+        self._forms = Forms(self._unwrap)
+        self._shapes = {form: Shape(reader, form) for form in self._forms.all} if reader else {}
         self._registry = _connect(settings, self._wanted or ()) if settings.registry else None
-        self._json_frames: set[bytes] = set()
         #: The wanted fields that no record has held yet, not even as a null.
         self.unseen = set(self._wanted or ())
 
@@ -75,22 +74,22 @@ class Decoder:
         return table
 
     def _table(self, source: Source, offsets: Ints, values: Sequence[bytes | None]) -> Table:
-        if self._shape is None:
-            return self._general(source, offsets, values)
-        if self._shape.is_blank and len(values) > 100 * _LESSONS:
+        shapes = self._shapes.values()
+        if shapes and all(shape.is_blank for shape in shapes) and len(values) > 100 * _LESSONS:
             self._general(source, offsets[:_LESSONS], values[:_LESSONS])
-        frames, bare = self._json_frames, values
-        if frames:
-            bare = [value[FRAME:] if value and value[:FRAME] in frames else value for value in bare]
-        typed = self._shape.read(bare, source, offsets)
-        if len(typed) == len(offsets):
-            return typed
-        rows = np.delete(np.arange(len(offsets)), offsets.searchsorted(typed.positions))
-        rest = self._general(source, offsets[rows], [values[row] for row in rows.tolist()])
-        if not len(rest):
-            typed.rejects, typed.skipped = rest.rejects, rest.skipped
-            return typed
-        return Table.merge([typed, rest]) if len(typed) else rest
+        parts = []
+        for shape in shapes:
+            if len(typed := shape.read(values, source, offsets)):
+                parts.append(typed)
+                if len(typed) == len(offsets):
+                    return Table.merge(parts) if parts[1:] else typed
+                rows = np.delete(np.arange(len(offsets)), offsets.searchsorted(typed.positions))
+                offsets, values = offsets[rows], [values[row] for row in rows.tolist()]
+        rest = self._general(source, offsets, values)
+        if len(parts) == 1 and not len(rest):
+            parts[0].rejects, parts[0].skipped = rest.rejects, rest.skipped
+            return parts[0]
+        return Table.merge([*parts, rest]) if parts else rest
 
     def _general(self, source: Source, offsets: Ints, values: Sequence[bytes | None]) -> Table:
         records, positions, rejects, skipped = [], [], [], Counter[str]()
@@ -117,19 +116,17 @@ class Decoder:
         parse, frame = self._parser(value)
         try:
             message = parse(value[len(frame) :])
-            record = unwrap(message, self._parents) if self._unwrap else message
+            record = self._unwrap(message)
         except RecursionError:
             raise too_deep() from None
-        if parse is parse_json and type(record) is dict:
-            if value.count(b"{") + value.count(b"[") > MAX_DEPTH:
+        if type(record) is dict:
+            if parse is parse_json and value.count(b"{") + value.count(b"[") > MAX_DEPTH:
                 check_depth(record)
-            if self._shape and record is message:
-                self._shape.learn(record)
-                if frame:
-                    self._json_frames.add(frame)
+            if self._shapes and (form := self._forms.find(frame, parse, message, record)):
+                self._shapes[form].learn(record)
         return record
 
-    def _parser(self, value: bytes) -> tuple[Callable[[bytes], Any], bytes]:
+    def _parser(self, value: bytes) -> tuple[Parser, bytes]:
         """What parses the payload, and the frame before it, if any."""
         if len(value) < FRAME or value[0] != 0:
             return parse_json, b""
@@ -150,6 +147,10 @@ class Decoder:
                 return _plain_key(parse(key[len(frame) :]))
         text = key.decode(errors="surrogateescape")
         return text if text.isprintable() else f"0x{key.hex()}"
+
+
+def _whole(message: Any) -> Any:
+    return message
 
 
 def _plain_key(key: Any) -> object:

@@ -2,19 +2,21 @@
 
 import base64
 import io
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
 from operator import attrgetter
 from typing import Any
 
 # Importing it registers the well-known types, which no schema lists among its references.
 import confluent_kafka.schema_registry.protobuf  # noqa: F401
+import msgspec
 from confluent_kafka.schema_registry.serde import SchemaId
 from confluent_kafka.serialization import SerializationError
 from google.protobuf import descriptor_pool, json_format, message_factory
 from google.protobuf.descriptor import Descriptor, FieldDescriptor, FileDescriptor
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
 from google.protobuf.message import DecodeError
+from msgspec.structs import asdict
 
 from outlane_connectors.formats.errors import UnreadableError
 
@@ -41,7 +43,7 @@ def protobuf_parser(schema: str, imports: Mapping[str, str]) -> Callable[[bytes]
 
     def parse(payload: bytes) -> Any:
         try:
-            path, start = ([0], 1) if payload.startswith(b"\0") else _read_path(payload)
+            path, start = ((0,), 1) if payload[0] == 0 else _read_path(payload)
             decode, convert = reader(*path)
             return convert(decode(payload[start:]))
         except (DecodeError, EOFError, IndexError, SerializationError, ValueError):
@@ -52,7 +54,7 @@ def protobuf_parser(schema: str, imports: Mapping[str, str]) -> Callable[[bytes]
     return parse
 
 
-def _read_path(payload: bytes) -> tuple[list[int], int]:
+def _read_path(payload: bytes) -> tuple[Sequence[int], int]:
     stream, frame = io.BytesIO(bytes(5) + payload[:100]), SchemaId("PROTOBUF")
     frame.from_bytes(stream)
     path = frame.message_indexes or [0]
@@ -99,15 +101,14 @@ def _converter(kind: Descriptor) -> Convert:
         return _WELL_KNOWN[kind.full_name]
     if kind.file.name == "google/protobuf/wrappers.proto":
         return attrgetter("value")
-    plain = [field.name for field in kind.fields if _is_plain(field)]
+    # msgspec gathers attributes into a dict faster than Python can.
+    plain = msgspec.defstruct("Plain", [f.name for f in kind.fields if _is_plain(f)], gc=False)
     others = [
         (f.name, f.has_presence, _field_converter(f)) for f in kind.fields if not _is_plain(f)
     ]
-    # With a second name, attrgetter gives a tuple even for one field.
-    get_plain = attrgetter(*plain, "DESCRIPTOR", "DESCRIPTOR")
 
     def convert(message: Any) -> dict[str, Any]:
-        record = dict(zip(plain, get_plain(message), strict=False))
+        record = asdict(msgspec.convert(message, plain, from_attributes=True))
         for name, can_tell, convert_field in others:
             absent = can_tell and not message.HasField(name)
             record[name] = None if absent else convert_field(getattr(message, name))

@@ -1,9 +1,9 @@
 """A Schema Registry, as a parser for each schema id. Needs the `registry` extra."""
 
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeAlias
+from typing import Any
 from urllib.parse import unquote
 
 import httpx2
@@ -14,11 +14,10 @@ from outlane.errors import InputError
 from outlane_connectors.credentials import read_secret
 from outlane_connectors.formats.avro import avro_parser
 from outlane_connectors.formats.errors import RegistryUnavailableError, UnreadableError
+from outlane_connectors.formats.forms import Parser
 from outlane_connectors.formats.general import parse_json
 from outlane_connectors.formats.protobuf import protobuf_parser
 from outlane_connectors.formats.settings import FormatSettings
-
-Parser: TypeAlias = Callable[[bytes], Any]
 
 PASSWORD = "OUTLANE_REGISTRY_PASSWORD"
 TOKEN = "OUTLANE_REGISTRY_TOKEN"

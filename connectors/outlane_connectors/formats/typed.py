@@ -1,14 +1,14 @@
-"""JSON straight into structs, and from there into a matrix: the fast path for clean messages."""
+"""Clean messages straight into structs, and from there into a matrix: the fast path."""
 
 import math
 import re
 import struct
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, starmap
 from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -19,7 +19,7 @@ from outlane.fields.columns import Column, column_of, has_value
 from outlane.fields.reader import Reader
 from outlane.fields.source import Source
 from outlane.fields.table import Kind, Table
-from outlane_connectors.formats.errors import MAX_RECORD
+from outlane_connectors.formats.errors import MAX_RECORD, UnreadableError
 
 # Objects keyed by an ID have new names for ever, so learning stops here.
 MAX_OTHERS = 500
@@ -27,13 +27,16 @@ MAX_LEVELS = 16
 # Few enough Python objects to stay in the processor's cache between decoding and packing.
 CELLS_AT_ONCE = 8000
 
-Scalar = str | int | float | bool | None
-# An unwanted value. Anything deeper is left to the general path, which knows the limit.
-_OTHER: Any = Scalar
-for _ in range(4):
-    _OTHER = Scalar | list[_OTHER] | dict[str, _OTHER]
-
 _NOT_FOR_MSGSPEC = re.compile(r'["\\\x00-\x1f\ud800-\udfff]')
+
+
+class Form(NamedTuple):
+    """One way in which messages are written."""
+
+    #: For a struct, what makes one of each message. It must go on after a message that raises.
+    decoder: Callable[[Any], Callable[[Sequence[Any]], Iterator[Any]]]
+    leaf: Any  # the type of a wanted value: anything but an object
+    other: Any  # of an unwanted one; anything too deep is left to the general path
 
 
 @dataclass
@@ -46,12 +49,12 @@ class _Object:
     others: set[str] = field(default_factory=set)
     empty: Any = None  # an instance of its struct, with every field absent
 
-    def define(self) -> Any:
+    def define(self, form: Form) -> Any:
         """Make the struct. Its slots are `_0`, `_1`, ... in the order of the attributes above."""
         slots: dict[str, tuple[Any, Any]] = dict.fromkeys(self.numbers, (float | None, math.nan))
-        slots |= dict.fromkeys(self.values, (Scalar | list[_OTHER], None))
-        slots |= {key: (inner.define() | None, None) for key, inner in self.objects.items()}
-        slots |= dict.fromkeys(sorted(self.others), (_OTHER, None))
+        slots |= dict.fromkeys(self.values, (form.leaf, None))
+        slots |= {key: (inner.define(form) | None, None) for key, inner in self.objects.items()}
+        slots |= dict.fromkeys(sorted(self.others), (form.other, None))
         kind = msgspec.defstruct(
             "Object",
             [(f"_{j}", *slot) for j, slot in enumerate(slots.values())],
@@ -89,8 +92,9 @@ class Shape:
     hide nothing that the general path would read differently or refuse.
     """
 
-    def __init__(self, reader: Reader) -> None:
+    def __init__(self, reader: Reader, form: Form) -> None:
         self._reader = reader
+        self._form = form
         self._wanted = reader.wanted
         self._parents = parents(reader.wanted)
         self._root = _Object()
@@ -107,8 +111,7 @@ class Shape:
 
     def read(self, values: Sequence[Any], source: Source, positions: Ints) -> Table:
         """The table of those messages that fit. The others are left to the general path."""
-        longest = max(map(len, filter(None, values)), default=0)
-        if self.is_blank or not 0 < longest < MAX_RECORD // 2:
+        if self.is_blank or not 0 < _longest(values) < MAX_RECORD // 2:
             return Table(source, positions[:0])
         if self._stale:
             self._define()
@@ -129,12 +132,12 @@ class Shape:
     def _fit(self, values: Sequence[Any], start: int, misfits: list[int]) -> list[Any]:
         """The structs of the messages that fit. Adds the places of the others to `misfits`."""
         rows: list[Any] = []
-        decoded = map(self._decode, values)
+        decoded = self._decode(values)
         while True:
             try:
                 rows.extend(decoded)  # What came before an error is kept, and the map goes on.
                 return rows
-            except (ValueError, TypeError):
+            except (ValueError, TypeError, KeyError, RecursionError, UnreadableError):
                 misfits.append(start + len(rows))
                 start += 1
 
@@ -165,7 +168,7 @@ class Shape:
         return table if keep.all() else table.take(keep)
 
     def _define(self) -> None:
-        self._decode = msgspec.json.Decoder(self._root.define()).decode
+        self._decode = self._form.decoder(self._root.define(self._form))
         packed = [name for level, _ in self._root.levels([]) for name in level.numbers.values()]
         place = {name: j for j, name in enumerate(packed)}
         self._names = tuple(name for name in self._wanted if name in place)
@@ -184,9 +187,9 @@ class Shape:
     def _learn(self, level: _Object, record: dict[str, Any], prefix: str, depth: int) -> bool:
         changed = False
         for key, value in record.items():
-            name = prefix + key
-            if key in level.others or _NOT_FOR_MSGSPEC.search(key):
+            if key in level.others or type(key) is not str or _NOT_FOR_MSGSPEC.search(key):
                 continue
+            name = prefix + key
             if name in self._wanted:
                 changed |= self._place(level, key, name, value)
             elif name in self._parents:
@@ -210,6 +213,10 @@ class Shape:
             level.values[key] = level.numbers.pop(key)
             return True
         return False
+
+
+def _longest(values: Sequence[bytes | None]) -> int:
+    return max(map(len, filter(None, values)), default=0)
 
 
 def _slot(rows: list[Any], index: int) -> list[Any]:
