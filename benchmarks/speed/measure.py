@@ -92,5 +92,5 @@ def ratio_row(
 
 
 def duration(seconds: float) -> str:
-    unit, size = next((u, s) for u, s in (("s", 1), ("ms", 1e-3), ("µs", 0)) if seconds >= s)
-    return f"{seconds / (size or 1e-6):.3g} {unit}"
+    unit, size = ("s", 1) if seconds >= 1 else ("ms", 1e-3) if seconds >= 1e-3 else ("µs", 1e-6)
+    return f"{seconds / size:.3g} {unit}"
