@@ -86,3 +86,20 @@ def test_serving_imports_no_training_library():
     program = "import sys, outlane.oneclass.paper.sampler; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert not {"scipy.linalg", "scipy.special", "sklearn"} & set(modules)
+
+
+@pytest.mark.parametrize(("clusters", "fields", "axes"), [(1, 3, 3), (7, 50, 40), (45, 9, 9)])
+def test_any_count_of_clusters_and_axes_finds_the_likeliest(clusters, fields, axes):
+    rng = np.random.default_rng(0)
+    numbers, codes = rng.normal(size=(200, fields)), np.empty((200, 0), np.int32)
+    model = msgspec.structs.replace(
+        Sampler(sweeps=2).fit(numbers, codes, np.empty(0, np.int64), rng),
+        weights=np.ones((clusters, 200), np.float32),
+        shares=np.full(clusters, 1 / clusters),
+        heights=rng.normal(size=clusters),
+        whiteners=rng.normal(size=(clusters, fields, axes)).astype(np.float32),
+        centres=rng.normal(size=(clusters, axes)).astype(np.float32),
+    )
+    white = np.einsum("nd,cdq->ncq", model.scaling.apply(numbers), model.whiteners) - model.centres
+    likeliest = (model.heights - 0.5 * (white**2).sum(axis=2)).argmax(axis=1)
+    assert model.score(numbers, codes).cluster.tolist() == likeliest.tolist()

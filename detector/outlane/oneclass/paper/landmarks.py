@@ -1,17 +1,22 @@
 """The training rows that serve as the kernel's landmarks, and distances to them."""
 
-from typing import Any
+from functools import cached_property
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from outlane.arrays import MISSING, UNSEEN, Codes, Flags, Floats, Ints, Singles, check_shapes
 from outlane.compiled import kernel
-from outlane.oneclass.distances import add_distances, add_lookups, table_starts
+from outlane.oneclass.distances import lane_distances, table_starts
+from outlane.oneclass.lanes import LANES, add, load, multiply, step, store
+from outlane.oneclass.paper.blocks import aligned_blocks
 from outlane.stored import Stored
 
 # The squared distance between two one-hot codes. A value never seen lies twice as far.
 _MISMATCH = 2.0
+
+Space: TypeAlias = tuple[Singles, Ints, Singles]  # points in blocks, starts, table in blocks
 
 
 class Landmarks(Stored, frozen=True):
@@ -30,27 +35,36 @@ class Landmarks(Stored, frozen=True):
 
     def distances(self, rows: Singles, codes: Codes) -> Floats:
         """Squared distances (n, k) from z-scored `rows`, exactly as scoring measures them."""
-        out = np.empty((len(rows), self.points.shape[1]), np.float32)
-        starts = table_starts(self.sizes)
-        for row, row_codes, row_out in zip(rows, codes, out, strict=True):
-            measure(row, row_codes, self.points, starts, self.table, row_out)
-        return out.astype(np.float64)
+        out = np.empty((len(rows), len(self.space[0]) * LANES), np.float32)
+        _measure_rows(rows, codes, self.space, out)
+        return out[:, : self.points.shape[1]].astype(np.float64)
+
+    @cached_property
+    def space(self) -> Space:
+        """For `measure`. Copies of the last landmark fill up the last block."""
+        points, table = (aligned_blocks(part, "edge") for part in (self.points, self.table))
+        return points, table_starts(self.sizes), table
+
+
+@step
+def measure(row: Singles, codes: Codes, space: Space, out: Singles) -> None:
+    """Set `out` to one row's squared distances, scaled up to make good its missing numbers."""
+    points, starts, table = space
+    present = 0
+    for j in range(len(row)):
+        present += row[j] == row[j]
+    stretch = len(row) / max(present, 1)
+    for block in range(len(points)):
+        distances = multiply(lane_distances(row, points[block]), stretch)
+        for j in range(len(codes)):
+            distances = add(distances, load(table[block, starts[j] + codes[j]]))
+        store(out[block * LANES :], distances)
 
 
 @kernel
-def measure(
-    row: Singles, codes: Codes, points: Singles, starts: Ints, table: Singles, out: Singles
-) -> None:
-    """Set `out` to one row's squared distances, scaled up to make good its missing numbers."""
-    out[:] = 0.0
-    add_distances(row, points, out)
-    present = 0
-    for value in row:
-        present += value == value
-    if 0 < present < len(row):
-        for k in range(len(out)):
-            out[k] *= len(row) / present
-    add_lookups(codes, starts, table, out)
+def _measure_rows(rows: Singles, codes: Codes, space: Space, out: Singles) -> None:
+    for i in range(len(rows)):
+        measure(rows[i], codes[i], space, out[i])
 
 
 def table_rows(sizes: Ints) -> int:

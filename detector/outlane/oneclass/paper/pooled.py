@@ -8,22 +8,26 @@ import numpy as np
 
 from outlane.arrays import Codes, Floats, Ints, Singles, check_shapes
 from outlane.compiled import kernel
-from outlane.oneclass.distances import table_starts
 from outlane.oneclass.embedding import kernel_input
 from outlane.oneclass.lanes import (
     LANES,
+    add,
     decay,
     fill,
+    find,
+    least,
     load,
     multiply,
     multiply_add,
+    smaller,
     step,
     store,
     subtract,
     total,
 )
-from outlane.oneclass.paper.landmarks import Landmarks, measure
-from outlane.oneclass.scaling import Scaling
+from outlane.oneclass.paper.blocks import aligned_blocks
+from outlane.oneclass.paper.landmarks import Landmarks, Space, measure
+from outlane.oneclass.scaling import LIMIT, Scaling
 from outlane.oneclass.scores import Scores
 from outlane.stored import Stored
 
@@ -31,9 +35,12 @@ from outlane.stored import Stored
 MIXTURE_LIMIT = 100.0
 # The least that w·φ(x) counts for, as a share of the nearest landmark's kernel.
 _LEAST_SUPPORT = 1e-3
+# A cluster this many nats less probable than the best adds less than float32's rounding.
+_NEGLIGIBLE = 30.0
 
-_Space: TypeAlias = tuple[Singles, Ints, Singles]  # the landmarks' points, starts and table
-_Mixture: TypeAlias = tuple[Floats, Singles, Singles]  # heights, whiteners (d, c·q) and centres
+# Heights, and blocks of the whiteners, whose last row is for a constant 1. Their columns are all
+# the clusters' first axes, then their second ones, and so on.
+_Mixture: TypeAlias = tuple[Floats, Singles]
 
 
 class PooledEnsemble(Stored, frozen=True, tag="paper"):
@@ -76,83 +83,106 @@ class PooledEnsemble(Stored, frozen=True, tag="paper"):
 
     def score(self, numbers: Floats, codes: Codes) -> Scores:
         numbers, codes = kernel_input(numbers, codes)
-        return Scores(*_score(self.scaling.apply(numbers), codes, *self._arrays))
+        return Scores(*_score(numbers, codes, *self._arrays))
 
     def row_scorer(self) -> Callable[[Floats, Codes], float]:
         return lambda numbers, codes: float(self.score(numbers[None], codes[None]).score[0])
 
     @cached_property
-    def _arrays(self) -> tuple[_Space, _Mixture, Singles, float]:
+    def _arrays(self) -> tuple[Floats, Space, _Mixture, Singles, float]:
         """Plain tuples, which reach a kernel several times faster than named ones."""
-        landmarks = self.landmarks
+        # A rotation keeps lengths. This one makes axis q independent of the first q numbers.
+        turns, triangles = np.linalg.qr(self.whiteners.mT.astype(np.float64), "complete")
+        origins = -np.einsum("cq,cqr->rc", self.centres, turns).ravel()
+        whiteners = np.vstack([triangles.T.reshape(len(triangles.T), len(origins)), origins])
         return (
-            (landmarks.points, table_starts(landmarks.sizes), landmarks.table),
-            (self.heights, np.hstack(list(self.whiteners)).copy(), self.centres),
-            np.pad(self.weights, [(0, 0), (0, -self.weights.shape[1] % LANES)]),
+            np.array([self.scaling.centre, self.scaling.gain]),
+            self.landmarks.space,
+            (self.heights, aligned_blocks(whiteners, "constant")),
+            aligned_blocks(self.weights, "constant"),
             self.width,
         )
 
 
 @kernel
 def _score(
-    rows: Singles, codes: Codes, space: _Space, mixture: _Mixture, weights: Singles, width: float
+    numbers: Floats,
+    codes: Codes,
+    scaling: Floats,
+    space: Space,
+    mixture: _Mixture,
+    weights: Singles,
+    width: float,
 ) -> tuple[Floats, Ints, Floats]:
-    points, starts, table = space
-    scores, margins = np.empty(len(rows)), np.empty(len(rows))
-    clusters = np.empty(len(rows), np.int64)
-    distances = np.full(weights.shape[1], np.inf, np.float32)
-    kernels = np.empty_like(distances)
-    odds, white = np.empty(len(weights)), np.empty(mixture[2].size, np.float32)
-    for i in range(len(rows)):
-        measure(rows[i], codes[i], points, starts, table, distances[: points.shape[1]])
-        nearest = int(distances[: points.shape[1]].argmin())
-        clusters[i] = _assign(rows[i], points[:, nearest], mixture, white, odds)
+    points, count = space[0], len(mixture[0])
+    scores, margins = np.empty(len(numbers)), np.empty(len(numbers))
+    clusters, odds = np.empty(len(numbers), np.int64), np.empty(count)
+    row, kernels = np.empty(points.shape[1], np.float32), np.empty(len(points) * LANES, np.float32)
+    squares = np.zeros((len(mixture[1]) + 1) * LANES + count, np.float32)
+    for i in range(len(numbers)):
+        for j in range(len(row)):
+            z = (numbers[i, j] - scaling[0, j]) * scaling[1, j]
+            row[j] = LIMIT if z > LIMIT else -LIMIT if z < -LIMIT else z
+        measure(row, codes[i], space, kernels)
+        nearest, distance = _nearest(kernels)
         # Kernels are kept relative to the nearest landmark's, so that they never all underflow.
         for k in range(0, len(kernels), LANES):
-            excess = subtract(load(distances[k:]), distances[nearest])
-            store(kernels[k:], decay(multiply(excess, 1 / width)))
-        pooled, remoteness = 0.0, distances[nearest] / width
-        for c in range(len(odds)):
-            support = _dot(weights[c], kernels)
-            pooled += odds[c] * support
-            if c == clusters[i]:
-                margins[i] = support * np.exp(-remoteness) - 1.0
-        scores[i] = np.arcsinh(remoteness - np.log(max(pooled / odds.sum(), _LEAST_SUPPORT)))
+            store(kernels[k:], decay(multiply(subtract(load(kernels[k:]), distance), 1 / width)))
+        for j in range(len(row)):
+            value = row[j] if row[j] == row[j] else points[nearest // LANES, j, nearest % LANES]
+            row[j] = min(max(value, -MIXTURE_LIMIT), MIXTURE_LIMIT)
+        best = clusters[i] = _assign(row, mixture, squares, odds)
+        support, remoteness = _support(weights, best, kernels), distance / width
+        pooled, mass = float(support), 1.0
+        for c in range(count):
+            if c != best and odds[c] > odds[best] - _NEGLIGIBLE:
+                ratio = np.exp(odds[c] - odds[best])
+                pooled, mass = pooled + ratio * _support(weights, c, kernels), mass + ratio
+        margins[i] = support * np.exp(-remoteness) - 1.0
+        scores[i] = np.arcsinh(remoteness - np.log(max(pooled / mass, _LEAST_SUPPORT)))
     return scores, clusters, margins
 
 
 @step
-def _assign(
-    row: Singles, fallback: Singles, mixture: _Mixture, white: Singles, odds: Floats
-) -> int:
-    """The most probable cluster, with every cluster's `odds` against it.
+def _nearest(distances: Singles) -> tuple[int, float]:
+    lowest = fill(np.inf)
+    for k in range(0, len(distances), LANES):
+        lowest = smaller(load(distances[k:]), lowest)
+    distance = least(lowest)
+    for k in range(0, len(distances), LANES):
+        lane = find(load(distances[k:]), distance)
+        if lane < LANES:
+            break
+    return k + lane % LANES, distance
 
-    A missing number is taken from `fallback`, and `white` is scratch space.
-    """
-    heights, whiteners, centres = mixture
-    white[:] = 0.0
-    for j in range(len(row)):
-        value = row[j] if row[j] == row[j] else fallback[j]
-        clipped = np.float32(min(max(value, -MIXTURE_LIMIT), MIXTURE_LIMIT))
-        for q in range(len(white)):
-            white[q] += clipped * whiteners[j, q]
-    best, rank = 0, centres.shape[1]
-    for c in range(len(odds)):
-        squares = 0.0
-        for q in range(rank):
-            squares += (white[c * rank + q] - centres[c, q]) ** 2
-        odds[c] = heights[c] - 0.5 * squares
-        if odds[c] > odds[best]:
-            best = c
-    highest = odds[best]
-    for c in range(len(odds)):
-        odds[c] = np.exp(odds[c] - highest)
+
+@step
+def _assign(row: Singles, mixture: _Mixture, squares: Singles, odds: Floats) -> int:
+    """The most probable cluster. `odds` gets the log of each one's. `squares` ends in zeros."""
+    heights, whiteners = mixture
+    count, end = len(heights), len(whiteners) * LANES
+    for block in range(len(whiteners)):
+        first = block * LANES // count
+        white = load(whiteners[block, -1])
+        numbers, matrix = row[first:], whiteners[block, first:]
+        for j in range(len(numbers)):
+            white = multiply_add(load(matrix[j]), numbers[j], white)
+        store(squares[block * LANES :], multiply(white, white))
+    for c in range(0, count, LANES):
+        lengths = fill(0)
+        for k in range(c, end, count):
+            lengths = add(lengths, load(squares[k:]))
+        store(squares[c:], lengths)
+    best = 0
+    for c in range(count):
+        odds[c] = heights[c] - 0.5 * squares[c]
+        best = c if odds[c] > odds[best] else best
     return best
 
 
 @step
-def _dot(first: Singles, second: Singles) -> float:
+def _support(weights: Singles, cluster: int, kernels: Singles) -> float:
     sums = fill(0)
-    for k in range(0, len(first), LANES):
-        sums = multiply_add(load(first[k:]), load(second[k:]), sums)
+    for block in range(len(weights)):
+        sums = multiply_add(load(weights[block, cluster]), load(kernels[block * LANES :]), sums)
     return total(sums)
