@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from itertools import islice
 from typing import Literal, TypeAlias
 
+import numpy as np
 import polars as pl
 
 from outlane.fields.values import MISSING_WORDS
@@ -29,9 +30,8 @@ def _numeral(decimal: str, thousands: str) -> str:
 
 
 _WITH_POINT, _WITH_COMMA = _numeral(".", ","), _numeral(",", ".")
-# Told of decimal commas, polars takes "1.234" for a fraction, and "1," for a number.
-_MISREAD = r"\.[0-9]{3}[^0-9.]|[0-9],[^0-9]"
 _has_point, _has_comma = re.compile(_WITH_POINT).match, re.compile(_WITH_COMMA).match
+_find_thousands = re.compile(rb"\.[0-9]{3}[^0-9.]").search
 
 
 def is_numeral(cell: str) -> bool:
@@ -61,7 +61,11 @@ def plain_marks(text: bytes, marks: set[Mark], separator: str) -> set[Mark]:
     """The marks of the columns in which polars reads each number of `text` rightly, or fails."""
     if marks != {"comma"}:
         return {"point"} if separator == ";" and b"." in text else {"point", None}
-    return set() if pl.Series([text]).cast(pl.String).str.contains(_MISREAD).item() else marks
+    # Told of decimal commas, polars takes "1.234" for a fraction, and "1," for a number.
+    data = np.frombuffer(text, np.uint8)
+    digit = (data >= ord("0")) & (data <= ord("9"))
+    ends_in_comma = digit[:-2] & (data[1:-1] == ord(",")) & ~digit[2:]
+    return set() if ends_in_comma.any() or _find_thousands(text) else marks
 
 
 def ambiguous(cell: str) -> str:
