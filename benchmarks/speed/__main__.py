@@ -18,6 +18,7 @@ from benchmarks.tables import print_table
 from tests.support.broker import Broker
 
 PARTS = ("bulk", "river", "training", "score", "daemon", "latency", "formats", "start", "growth")
+FEWEST_ROWS = 200_000
 
 
 def main() -> None:
@@ -27,6 +28,8 @@ def main() -> None:
     parser.add_argument("--case", action="append", help="only these inputs, such as '5 numbers'")
     parser.add_argument("--rows", type=int, default=1_000_000, help="the size of a large input")
     options = parser.parse_args()
+    if options.rows < FEWEST_ROWS:
+        parser.error(f"with under {FEWEST_ROWS:,} rows, start-up drowns what a record costs")
     folder, large, every = options.folder, options.rows, load_cases(options.folder)
     cases = {name: every[name] for name in options.case or every}
     usual, narrow = every[USUAL], every["5 numbers"]
@@ -59,7 +62,7 @@ def main() -> None:
                 case "latency":
                     bench = daemons.Bench(broker(), usual, scratch)
                     rows = [
-                        *latency.produce_to_alert(bench, large),
+                        *latency.produce_to_alert(bench),
                         latency.two_daemons(bench, large),
                     ]
                     print_table(HEADERS, rows)

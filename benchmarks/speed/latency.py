@@ -11,12 +11,13 @@ from benchmarks.speed.measure import REPEATS, compare, ratio_row
 from benchmarks.speed.throughput import Costs
 from tests.support.programs import eventually
 
+BACKLOG = 200_000
 SECONDS = 5
 TICKS_A_SECOND = 200
 
 
-def produce_to_alert(bench: Bench, large: int) -> Iterator[list[str]]:
-    top_rate = 1 / Costs(bench, large // 5).peer("forest", 0.01)()
+def produce_to_alert(bench: Bench) -> Iterator[list[str]]:
+    top_rate = 1 / Costs(bench, BACKLOG).peer("forest", 0.01)()
     lines = bench.case.rows(10_000).write_ndjson().encode().splitlines()
     # At a trickle, nearly every record must alert for a percentile to mean anything.
     for speed, rate in ((10, 0.9), (round(top_rate / 2, -3), 0.01)):

@@ -1,5 +1,6 @@
 """Timing calls and whole processes, and setting two timings side by side."""
 
+import atexit
 import json
 import os
 import signal
@@ -42,6 +43,11 @@ class Process:
         watched = [sys.executable, "-S", "-c", _WATCH, *self._command]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         self._process = subprocess.Popen(watched, process_group=0, **pipes, **options)
+        atexit.register(self._abandon)
+
+    def _abandon(self) -> None:
+        if self._process.poll() is None:
+            os.killpg(self._process.pid, signal.SIGKILL)
 
     def stop(self) -> Usage:
         os.killpg(self._process.pid, signal.SIGTERM)
