@@ -4,15 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from outlane.arrays import Codes, Flags, Floats, Ints
+from outlane.arrays import Codes, Flags, Floats
+from outlane.bayes.decoder import fit_decoder
 from outlane.bayes.labelled import Labelled
 from outlane.bayes.naive import Continuous, NaiveBayes, fit_naive
 
 DEFAULT_DISTANCE = 9
 _DECODER_ROWS = 3000
 _DECODER_ROWS_A_CLASS = 40
-_STEPS = 25
-_PENALTY = 0.5
 
 
 class Hamming(NamedTuple):
@@ -49,7 +48,7 @@ def fit_learned(rows: Labelled, code: Flags, continuous: Continuous) -> NaiveBay
     sample = rows.sample(max(_DECODER_ROWS, _DECODER_ROWS_A_CLASS * rows.classes))
     counted, left_out = (model.outputs(sample.numbers, sample.codes) for model in fitted)
     by_side, plain = np.hsplit(np.where(groups[sample.labels], left_out, counted), [len(signs)])
-    trust, weights, bias = _fit_decoder(plain, by_side @ signs, sample.labels)
+    trust, weights, bias = fit_decoder(plain, by_side @ signs, sample.labels)
     return fitted.model.mixed(np.vstack([signs @ weights, trust * np.eye(rows.classes)]), bias)
 
 
@@ -67,49 +66,3 @@ def _sides(code: Flags) -> tuple[Flags, Floats]:
     sides, index = np.unique(np.hstack([code, ~code]), axis=1, return_inverse=True)
     ones, zeros = np.hsplit(np.eye(sides.shape[1])[:, index], 2)
     return sides, ones - zeros
-
-
-def _fit_decoder(plain: Floats, log_odds: Floats, labels: Ints) -> tuple[float, Floats, Floats]:
-    """Multinomial logistic regression, with a penalty that pulls it towards `plain`."""
-    from scipy.optimize import minimize  # Scoring never needs SciPy.
-
-    count, classes = plain.shape
-    centre = log_odds.mean(axis=0)
-    whitening, penalties = _whitening(log_odds - centre)
-    # Classes run down the first axis, where NumPy reduces over them fastest.
-    inputs = np.vstack([((log_odds - centre) @ whitening).T, np.ones(count)]).astype(np.float32)
-    plain = np.maximum(plain - plain.max(axis=1, keepdims=True), -1e4)
-    unit = float(np.minimum(-plain, 30).mean()) + 1
-    offsets = (plain.T / unit).astype(np.float32, order="C")
-    penalties = np.append(_PENALTY * penalties, 0.1)
-    truth = labels, np.arange(count)
-
-    def loss(parameters: Floats) -> tuple[float, Floats]:
-        trust, weights = float(parameters[0]), parameters[1:].reshape(classes, -1)
-        logits = weights.astype(np.float32) @ inputs + trust * offsets
-        logits -= logits.max(axis=0)
-        errors = np.exp(np.maximum(logits, -60))  # Subnormal numbers are slow.
-        totals = errors.sum(axis=0)
-        errors /= totals
-        errors[truth] -= 1
-        pull = trust / unit - 1
-        value = (np.log(totals) - logits[truth]).sum(dtype=float)
-        value += 0.5 * ((penalties * weights**2).sum() + pull**2)
-        gradient = np.append(
-            np.vdot(errors, offsets) + pull / unit, errors @ inputs.T + penalties * weights
-        )
-        return value / count, gradient / count
-
-    start = np.append(unit, np.zeros(classes * len(inputs)))
-    best = minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": _STEPS}).x
-    weights = best[1:].reshape(classes, -1).T
-    slopes = whitening @ weights[:-1]
-    return best[0] / unit, slopes, weights[-1] - centre @ slopes
-
-
-def _whitening(offsets: Floats) -> tuple[Floats, Floats]:
-    """A basis in which few steps suffice, and the weights there of a plain ridge penalty."""
-    variances, axes = np.linalg.eigh(offsets.T @ offsets / len(offsets))
-    typical = variances.sum() / max(len(variances), 1) + 1e-6
-    variances += 1e-3 * typical
-    return axes / np.sqrt(variances), typical / variances

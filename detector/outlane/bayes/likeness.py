@@ -1,12 +1,25 @@
 """Whether a row is like any labelled fault at all. A classifier alone would force it into one."""
 
+from functools import cached_property
+
 import numpy as np
 
 from outlane.arrays import MISSING, Codes, Floats, Ints, Singles, check_shapes
 from outlane.bayes.labelled import Labelled
 from outlane.compiled import kernel
-from outlane.oneclass.distances import add_distances
+from outlane.oneclass.distances import lane_distances
+from outlane.oneclass.lanes import (
+    LANES,
+    load,
+    multiply,
+    multiply_add,
+    smaller,
+    step,
+    store,
+    subtract,
+)
 from outlane.oneclass.scaling import Scaling
+from outlane.oneclass.tables import in_blocks
 from outlane.stored import Stored
 
 _MOST_EXAMPLES = 384
@@ -57,9 +70,14 @@ class Likeness(Stored, frozen=True):
         """That each row is like each class, of shape (n, classes)."""
         if (numbers.shape[1], codes.shape[1]) != (len(self.points), len(self.codes)):
             raise ValueError("the rows do not have these examples' fields")
-        distances = _distances(numbers.astype(np.float32), codes, self.points, self.codes)
+        distances = _distances(numbers.astype(np.float32), codes, *self._blocks)
         ratios = _least_ratios(distances, self.gaps, self.labels, len(self.tolerances))
         return _STEEPNESS * np.log(self.tolerances / (ratios + _TINY))
+
+    @cached_property
+    def _blocks(self) -> tuple[Singles, Singles]:
+        """Filled up with copies of the last example, which is normal and so changes no gap."""
+        return in_blocks(self.points), in_blocks(self.codes)
 
 
 def fit_likeness(faults: Labelled, normal: Labelled, rng: np.random.Generator) -> Likeness:
@@ -110,22 +128,28 @@ def compressed(numbers: Floats, scaling: Scaling) -> Floats:
 
 def between(rows: Labelled, others: Labelled) -> Singles:
     """The squared distance from each row to each of the others."""
-    return _distances(rows.numbers.astype(np.float32), rows.codes, *_columns(others))
+    blocks = map(in_blocks, _columns(others))
+    return _distances(rows.numbers.astype(np.float32), rows.codes, *blocks)[:, : len(others.codes)]
 
 
 @kernel
-def _distances(numbers: Singles, codes: Codes, points: Singles, values: Codes) -> Singles:
-    """Squared, from each row to each column of `points` and `values`. Missing values drop out."""
-    distances = np.zeros((len(numbers), points.shape[1]), np.float32)
+def _distances(numbers: Singles, codes: Codes, points: Singles, values: Singles) -> Singles:
+    """Squared, from each row to each example in the blocks. Missing values drop out."""
+    distances = np.empty((len(numbers), len(points) * LANES), np.float32)
     for i in range(len(numbers)):
-        out = distances[i]
-        add_distances(numbers[i], points, out)
-        for j in range(len(values)):
-            code = codes[i, j]
-            if code != MISSING:
-                for k in range(len(out)):
-                    out[k] += np.float32(_MISMATCH) * (code != values[j, k])
+        _measure(numbers[i], codes[i], points, values, distances[i])
     return distances
+
+
+@step
+def _measure(row: Singles, codes: Codes, points: Singles, values: Singles, out: Singles) -> None:
+    for block in range(len(points)):
+        sums = lane_distances(row, points[block])
+        for j in range(len(codes)):
+            if codes[j] != MISSING:
+                gaps = subtract(load(values[block, j]), codes[j])
+                sums = multiply_add(smaller(multiply(gaps, gaps), 1), _MISMATCH, sums)
+        store(out[block * LANES :], sums)
 
 
 @kernel

@@ -8,20 +8,18 @@ from msgspec.structs import replace
 
 from outlane.arrays import MISSING, Codes, Flags, Floats, Ints, Singles, check_shapes
 from outlane.bayes.labelled import Labelled
+from outlane.bayes.shares import MOST_BINS, log_shares
 from outlane.compiled import kernel
-from outlane.oneclass.distances import add_lookups, table_starts
+from outlane.oneclass.distances import table_starts
+from outlane.oneclass.lanes import LANES, add, load, step, store
 from outlane.oneclass.scaling import Scaling, fit_scaling
 from outlane.stored import Stored
 
 Continuous: TypeAlias = Literal["discretised", "gaussian"]
 
-_MOST_BINS = 32
 _QUANTILE_ROWS = 2048
-# A group may spread each row over the neighbouring bins, by one of these widths.
-_WIDTHS = (1.0, 2.5, 6.0)
-_FIELDS_AT_ONCE = 64  # Few enough to stay in the processor's cache.
-# Each group also gets this many made-up rows, which follow the shares of all rows.
-_PRIOR_ROWS = 2.0
+_AT_ONCE = 16  # rows, or fields' tables; few enough to stay in the processor's cache
+_BIN_BITS = (MOST_BINS - 1).bit_length()
 _LEAST_VARIANCE = 1e-6
 
 
@@ -50,14 +48,16 @@ class NaiveBayes(Stored, frozen=True):
             quadratics=(self.quadratics, "gqo"),
         )
         cells = lengths["b"] * (lengths["e"] + 3) + (self.sizes + 2).sum()
-        if lengths["t"] != cells or lengths["q"] != 3 or (self.sizes < 0).any():
+        sound = lengths["t"] == cells and lengths["q"] == 3 and lengths["e"] < MOST_BINS
+        if not sound or (self.sizes < 0).any():
             raise ValueError("the naive Bayes table does not match its fields")
 
     def outputs(self, numbers: Floats, codes: Codes) -> Floats:
         if codes.shape[1] != len(self.sizes) or numbers.shape[1] < len(self.edges):
             raise ValueError("the rows do not have this classifier's fields")
-        cells = _cells(numbers, codes, self.edges)
-        outputs = _sum_lookups(cells, self._starts, self.table) + self.bias
+        edges, starts, table = self._lookups
+        sums = _sum_lookups(_cells(numbers, codes, edges), starts, table, len(self.bias))
+        outputs = sums[:, : len(self.bias)] + self.bias
         if len(self.quadratics):
             _add_quadratics(self.scaling.apply(numbers), self.quadratics, outputs)
         return outputs
@@ -67,13 +67,15 @@ class NaiveBayes(Stored, frozen=True):
         return replace(
             self,
             bias=self.bias @ weights + bias,
-            table=(self.table @ weights).astype(np.float32),
+            table=self.table @ weights.astype(np.float32),
             quadratics=self.quadratics @ weights,
         )
 
     @cached_property
-    def _starts(self) -> Ints:
-        return table_starts(_cell_sizes(self.edges, self.sizes))
+    def _lookups(self) -> tuple[Floats, Ints, Singles]:
+        """The table is flat, with room to read whole lanes from its last row."""
+        table = np.append(self.table, np.zeros(LANES, np.float32))
+        return _all_edges(self.edges), table_starts(_cell_sizes(self.edges, self.sizes)), table
 
 
 class Fitted(NamedTuple):
@@ -96,7 +98,7 @@ def fit_naive(rows: Labelled, groups: Flags, continuous: Continuous = "discretis
 
 
 def _quantile_edges(numbers: Floats) -> Floats:
-    bins = min(_MOST_BINS, max(2, len(numbers) // 4))
+    bins = min(MOST_BINS, max(2, len(numbers) // 4))
     ordered = np.sort(numbers.T.copy(), axis=1)  # NaN goes last.
     present = (ordered == ordered).sum(axis=1, keepdims=True)
     edges = np.take_along_axis(ordered, (present * np.arange(1, bins) - 1) // bins, axis=1)
@@ -104,6 +106,11 @@ def _quantile_edges(numbers: Floats) -> Floats:
     tied = np.zeros(edges.shape, bool)
     tied[:, :-1] = edges[:, :-1] == edges[:, 1:]
     return np.where(tied, np.nextafter(edges, -np.inf), edges)
+
+
+def _all_edges(edges: Floats) -> Floats:
+    """Filled up to one length, so that a search takes a fixed number of steps."""
+    return np.pad(edges, [(0, 0), (0, MOST_BINS - edges.shape[1])], constant_values=np.inf)
 
 
 def _cell_sizes(edges: Floats, sizes: Ints) -> Ints:
@@ -114,51 +121,11 @@ def _fit_tables(rows: Labelled, edges: Floats, members: Floats) -> Singles:
     """log P(cell | group), and the same with one row of that cell left out: (2, cells, groups)."""
     sizes = _cell_sizes(edges, rows.sizes)
     starts = table_starts(sizes)
-    counts = np.zeros(((sizes + 2).sum(), rows.classes))
-    _count(_cells(rows.numbers, rows.codes, edges), starts, rows.labels, counts)
-    grouped, seen = (counts @ members).astype(np.float32), counts.sum(axis=1).astype(np.float32)
-    tables = np.zeros((2, *grouped.shape), np.float32)
-    for first in range(0, len(edges), _FIELDS_AT_ONCE):
-        cells = starts[: len(edges)][first : first + _FIELDS_AT_ONCE] + np.arange(sizes[0])[:, None]
-        tables[:, cells] = _log_shares(grouped[cells], seen[cells], ordered=True)
-    for size in np.unique(rows.sizes):
-        cells = starts[len(edges) :][rows.sizes == size] + np.arange(size)[:, None]
-        tables[:, cells] = _log_shares(grouped[cells], seen[cells], ordered=False)
-    return tables
-
-
-def _log_shares(counts: Singles, seen: Singles, ordered: bool) -> Singles:
-    """From `counts` (cells, fields, groups), and `seen` (cells, fields) for all rows together."""
-    shares = ((seen + 0.1) / (seen + 0.1).sum(axis=0))[..., None]
-    total = counts.sum(axis=0)
-    counts, own = _smoothed(counts, shares) if ordered else (counts, np.ones_like(shares))
-    prior = _PRIOR_ROWS * shares
-    counted = (counts + prior) / (total + _PRIOR_ROWS)
-    left_out = (np.maximum(counts - own, 0) + prior) / (np.maximum(total - 1, 0) + _PRIOR_ROWS)
-    return np.log([counted, left_out])
-
-
-def _smoothed(counts: Singles, shares: Singles) -> tuple[Singles, Singles]:
-    """Spread each row over nearby bins, and say how much of it stays in its own.
-
-    Each field and group takes the width under which its own rows, left out, are likeliest.
-    """
-    bins = np.arange(len(counts), dtype=np.float32)
-    best, kept = counts, np.ones_like(counts)
-    likeliest = _left_out_likelihood(counts, counts - 1, shares)
-    for width in _WIDTHS:
-        near = np.exp(-0.5 * np.minimum(np.abs(bins[:, None] - bins) / width, 9) ** 2)
-        reach = (near @ shares[..., 0])[..., None]
-        spread = (near @ (counts / reach).reshape(len(bins), -1)).reshape(counts.shape) * shares
-        likelihood = _left_out_likelihood(counts, spread - shares / reach, shares)
-        better = likelihood > likeliest
-        best, kept = np.where(better, spread, best), np.where(better, shares / reach, kept)
-        likeliest = np.maximum(likelihood, likeliest)
-    return best, kept
-
-
-def _left_out_likelihood(counts: Singles, others: Singles, shares: Singles) -> Singles:
-    return (counts * np.log(np.maximum(others, 0) + _PRIOR_ROWS * shares)).sum(axis=0)
+    whole = np.zeros((rows.classes, (sizes + 2).sum()), np.int32)
+    _count(_cells(rows.numbers, rows.codes, _all_edges(edges)), starts, rows.labels, whole)
+    counts = whole.astype(np.float32)
+    grouped = members.T.astype(np.float32) @ counts
+    return log_shares(grouped, counts.sum(axis=0), starts, sizes, len(edges))
 
 
 def _fit_quadratics(rows: Labelled, scaling: Scaling, members: Floats) -> Floats:
@@ -180,30 +147,45 @@ def _fit_quadratics(rows: Labelled, scaling: Scaling, members: Floats) -> Floats
 @kernel
 def _cells(numbers: Floats, codes: Codes, edges: Floats) -> Codes:
     cells = np.empty((len(codes), len(edges) + codes.shape[1]), np.int32)
-    for i in range(len(cells)):
+    for first in range(0, len(cells), _AT_ONCE):
         for j in range(len(edges)):
-            value, below = numbers[i, j], 0
-            for k in range(edges.shape[1]):
-                below += edges[j, k] < value
-            cells[i, j] = below if value == value else MISSING
+            for i in range(np.uint64(first), np.uint64(min(first + _AT_ONCE, len(cells)))):
+                value, below = numbers[i, j], 0
+                for bit in range(_BIN_BITS - 1, -1, -1):  # a search with no branch to guess wrong
+                    below += (edges[j, np.uint64(below + (1 << bit) - 1)] < value) << bit
+                cells[i, j] = below if value == value else MISSING
+    for i in range(len(cells)):
         for j in range(codes.shape[1]):
             cells[i, len(edges) + j] = codes[i, j]
     return cells
 
 
 @kernel
-def _sum_lookups(cells: Codes, starts: Ints, table: Singles) -> Singles:
-    sums = np.zeros((len(cells), table.shape[1]), np.float32)
-    for i in range(len(cells)):
-        add_lookups(cells[i], starts, table, sums[i])
+def _sum_lookups(cells: Codes, starts: Ints, table: Singles, outputs: int) -> Singles:
+    """Columns past `outputs` mean nothing."""
+    sums = np.zeros((len(cells), outputs + -outputs % LANES), np.float32)
+    for first in range(0, len(starts), _AT_ONCE):
+        _add_lookups(cells[:, first:], starts[first : first + _AT_ONCE], table, outputs, sums)
     return sums
 
 
-@kernel
-def _count(cells: Codes, starts: Ints, labels: Ints, counts: Floats) -> None:
+@step
+def _add_lookups(cells: Codes, starts: Ints, table: Singles, outputs: int, out: Singles) -> None:
     for i in range(len(cells)):
+        for k in range(0, outputs, LANES):
+            sums = load(out[i, k:])
+            for j in range(len(starts)):
+                entry = np.uint64((starts[j] + cells[i, j]) * outputs + k)
+                sums = add(sums, load(table[entry:]))
+            store(out[i, k:], sums)
+
+
+@kernel
+def _count(cells: Codes, starts: Ints, labels: Ints, counts: Codes) -> None:
+    for i in range(len(cells)):
+        own = counts[labels[i]]
         for j in range(len(starts)):
-            counts[starts[j] + cells[i, j], labels[i]] += 1
+            own[np.uint64(starts[j] + cells[i, j])] += 1
 
 
 @kernel

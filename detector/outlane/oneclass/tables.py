@@ -92,11 +92,15 @@ class Tables(NamedTuple):
     values: Records  # of the categories, in the order of `table_starts`
 
 
+def _aligned(size: int) -> Memory:
+    """Zeros that start on a cache line. Lanes that straddle two load at half the speed."""
+    memory = np.zeros(size + _CACHE_LINE, np.uint8)
+    return memory[-memory.ctypes.data % _CACHE_LINE :][:size]
+
+
 def blank_memory(numbers: int, fields: int, values: int) -> Memory:
     size = _fields_start(numbers) + fields * _FIELD_BYTES + values * VALUE.itemsize
-    memory = np.zeros(size + _CACHE_LINE, np.uint8)
-    # Lanes that straddle two cache lines load at half the speed.
-    memory = memory[-memory.ctypes.data % _CACHE_LINE :][:size]
+    memory = _aligned(size)
     model = memory[:_MODEL_BYTES].view(MODEL)
     model["numbers"], model["fields"] = numbers, fields
     return memory
@@ -126,8 +130,11 @@ def spread(column: NDArray[Any], values: NDArray[Any]) -> None:
     column[np.divmod(np.arange(len(values)), LANES)] = values
 
 
-def in_blocks(values: NDArray[Any], *, repeat: bool = True) -> NDArray[Any]:
+def in_blocks(values: NDArray[Any], *, repeat: bool = True) -> NDArray[np.float32]:
     """Cut (..., k) into (blocks, ..., LANES), filled up with copies of the last, or with zeros."""
     spare = [(0, 0)] * (values.ndim - 1) + [(0, -values.shape[-1] % LANES)]
     padded = np.pad(values, spare, "edge") if repeat else np.pad(values, spare)
-    return np.moveaxis(padded.reshape(*values.shape[:-1], -1, LANES), -2, 0)
+    cut = np.moveaxis(padded.reshape(*values.shape[:-1], padded.shape[-1] // LANES, LANES), -2, 0)
+    blocks = _aligned(4 * cut.size).view(np.float32).reshape(cut.shape)
+    blocks[:] = cut
+    return blocks

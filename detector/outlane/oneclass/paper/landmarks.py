@@ -10,7 +10,7 @@ from outlane.arrays import MISSING, UNSEEN, Codes, Flags, Floats, Ints, Singles,
 from outlane.compiled import kernel
 from outlane.oneclass.distances import lane_distances, table_starts
 from outlane.oneclass.lanes import LANES, add, load, multiply, step, store
-from outlane.oneclass.paper.blocks import aligned_blocks
+from outlane.oneclass.tables import in_blocks
 from outlane.stored import Stored
 
 # The squared distance between two one-hot codes. A value never seen lies twice as far.
@@ -42,8 +42,7 @@ class Landmarks(Stored, frozen=True):
     @cached_property
     def space(self) -> Space:
         """For `measure`. Copies of the last landmark fill up the last block."""
-        points, table = (aligned_blocks(part, "edge") for part in (self.points, self.table))
-        return points, table_starts(self.sizes), table
+        return in_blocks(self.points), table_starts(self.sizes), in_blocks(self.table)
 
 
 @step

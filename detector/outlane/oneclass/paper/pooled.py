@@ -8,27 +8,25 @@ import numpy as np
 
 from outlane.arrays import Codes, Floats, Ints, Singles, check_shapes
 from outlane.compiled import kernel
+from outlane.oneclass.columns import first_least
 from outlane.oneclass.embedding import kernel_input
 from outlane.oneclass.lanes import (
     LANES,
     add,
     decay,
     fill,
-    find,
-    least,
     load,
     multiply,
     multiply_add,
-    smaller,
     step,
     store,
     subtract,
     total,
 )
-from outlane.oneclass.paper.blocks import aligned_blocks
 from outlane.oneclass.paper.landmarks import Landmarks, Space, measure
 from outlane.oneclass.scaling import LIMIT, Scaling
 from outlane.oneclass.scores import Scores
+from outlane.oneclass.tables import in_blocks
 from outlane.stored import Stored
 
 # The mixture sees z-scores no larger than this, so that one gross value cannot ruin a covariance.
@@ -98,8 +96,8 @@ class PooledEnsemble(Stored, frozen=True, tag="paper"):
         return (
             np.array([self.scaling.centre, self.scaling.gain]),
             self.landmarks.space,
-            (self.heights, aligned_blocks(whiteners, "constant")),
-            aligned_blocks(self.weights, "constant"),
+            (self.heights, in_blocks(whiteners, repeat=False)),
+            in_blocks(self.weights, repeat=False),
             self.width,
         )
 
@@ -118,13 +116,15 @@ def _score(
     scores, margins = np.empty(len(numbers)), np.empty(len(numbers))
     clusters, odds = np.empty(len(numbers), np.int64), np.empty(count)
     row, kernels = np.empty(points.shape[1], np.float32), np.empty(len(points) * LANES, np.float32)
+    blocks = kernels.reshape(len(points), LANES)
     squares = np.zeros((len(mixture[1]) + 1) * LANES + count, np.float32)
     for i in range(len(numbers)):
         for j in range(len(row)):
             z = (numbers[i, j] - scaling[0, j]) * scaling[1, j]
             row[j] = LIMIT if z > LIMIT else -LIMIT if z < -LIMIT else z
         measure(row, codes[i], space, kernels)
-        nearest, distance = _nearest(kernels)
+        nearest = first_least(blocks)
+        distance = kernels[nearest]
         # Kernels are kept relative to the nearest landmark's, so that they never all underflow.
         for k in range(0, len(kernels), LANES):
             store(kernels[k:], decay(multiply(subtract(load(kernels[k:]), distance), 1 / width)))
@@ -141,19 +141,6 @@ def _score(
         margins[i] = support * np.exp(-remoteness) - 1.0
         scores[i] = np.arcsinh(remoteness - np.log(max(pooled / mass, _LEAST_SUPPORT)))
     return scores, clusters, margins
-
-
-@step
-def _nearest(distances: Singles) -> tuple[int, float]:
-    lowest = fill(np.inf)
-    for k in range(0, len(distances), LANES):
-        lowest = smaller(load(distances[k:]), lowest)
-    distance = least(lowest)
-    for k in range(0, len(distances), LANES):
-        lane = find(load(distances[k:]), distance)
-        if lane < LANES:
-            break
-    return k + lane % LANES, distance
 
 
 @step
