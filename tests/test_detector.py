@@ -1,5 +1,6 @@
 import copy
 import doctest
+import gc
 import pickle
 import subprocess
 import sys
@@ -60,6 +61,15 @@ def test_every_kind_of_frame_holds_the_same_verdicts(detector, monkeypatch):
     typed = detector.decide(pl.DataFrame(records))
     assert typed.drop("because").equals(pl.DataFrame(frame.drop(columns="because").to_dict("list")))
     assert [causes[0]["value"] for causes in typed["because"][-3:-1]] == ["912", "HTTP/1.0"]
+
+
+@pytest.mark.parametrize("running", [False, True])
+def test_decide_leaves_the_garbage_collector_as_it_was(detector, running):
+    (gc.enable if running else gc.disable)()
+    detector.decide(pd.DataFrame([USUAL, SLOW]))
+    after = gc.isenabled()
+    gc.enable()
+    assert after == running
 
 
 def test_no_rows_give_no_verdicts(detector):

@@ -1,6 +1,8 @@
 """Verdicts as the caller's kind of frame."""
 
-from collections.abc import Sequence
+import gc
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import repeat
 from typing import Any
 
@@ -10,6 +12,18 @@ from outlane.fields.columns import Cells
 from outlane.fields.frames import library_of
 from outlane.verdict_columns import Dicts, Lists, Nested, join
 from outlane.verdicts import Verdicts
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A new list for each row would set it searching the whole heap, for cycles that none has."""
+    running = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if running:
+            gc.enable()
 
 
 def verdict_frame(parts: Sequence[Verdicts], like: Any, first: int = 0) -> Any:
@@ -40,7 +54,9 @@ def _for_numpy(column: Nested) -> Any:
         case Cells(values, index):
             return np.array(values, object)[index]
         case Dicts() | Lists():
-            return np.fromiter(column.tolist(), object)
+            with _collector_paused():
+                rows = column.tolist()
+            return np.fromiter(rows, object, len(rows))
     return column
 
 

@@ -150,9 +150,8 @@ class Verdicts:
             (places,) = (fields == index).nonzero()
             j = index - len(schema.numbers)
             values[places] = self._categories(j, owners[places])
-            usual[places] = Cells(
-                schema.categories[j].values, expected[places].astype(int)
-            ).tolist()
+            known = np.array(schema.categories[j].values, object)
+            usual[places] = known[expected[places].astype(int)]
 
         items: dict[str, Nested] = {
             "field": Cells(schema.names, fields),
