@@ -18,6 +18,8 @@ from outlane.fields.table import Kind, Table, Wanted
 
 # Frames are read a slice at a time, so that the copies stay small and in the processor's cache.
 SLICE_CELLS = 1_000_000
+# Each column of a slice has a cost too. With a power of two, columns would collide in the cache.
+_FEWEST_ROWS = 4000
 # In a shorter polars frame, a query costs more than it saves.
 _WORTH_A_QUERY = 1000
 
@@ -54,7 +56,7 @@ def as_frame(data: Any) -> Any:
 
 def slices(frame: Any, width: int) -> Iterator[tuple[int, Any]]:
     """Consecutive slices of the result of `as_frame`, each with its first row. At least one."""
-    step = max(SLICE_CELLS // max(width, 1), 1024)
+    step = max(SLICE_CELLS // max(width, 1), _FEWEST_ROWS)
     if len(frame) <= step:
         yield 0, frame
         return

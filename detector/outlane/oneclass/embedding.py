@@ -59,15 +59,13 @@ def embed(tables: Tables, numbers: Floats, codes: Codes, work: Work) -> None:
         raise ValueError("the row does not have the model's fields")
     for i in range(count):
         _start_with_categories(tables, codes[i], rows[i])
+        _scale(tables, numbers[i], work.z[i])
     for block in range(len(tables.numbers)):
-        table, first = tables.numbers[block], block * LANES
-        width = min(model.numbers - first, LANES)
+        table, width = tables.numbers[block], min(model.numbers - block * LANES, LANES)
         for i in range(count):
-            _scale(table, numbers[i][first:], width, rows[i])
+            _squeeze(table, width, work.z[i, block], rows[i])
         for i in range(count):
-            _squeeze(table, width, rows[i])
-        for i in range(count):
-            _add_numbers(table, width, rows[i])
+            _add_numbers(table, width, work.z[i, block], rows[i])
     fill_gaps(tables, numbers, codes, work)
     for row in rows[:count]:
         coordinates = load(row.coordinates)
@@ -91,30 +89,31 @@ def _start_with_categories(tables: Tables, codes: Codes, row: Record) -> None:
 
 
 @step
-def _scale(table: Record, numbers: Floats, width: int, row: Record) -> None:
-    store(row.z, lanes.fill(0))
-    for j in range(width):
-        row.z[j] = (numbers[j] - table.centres[j]) * table.gains[j]
+def _scale(tables: Tables, numbers: Floats, z: Singles) -> None:
+    for block in range(len(tables.numbers)):
+        table, values = tables.numbers[block], numbers[block * LANES : (block + 1) * LANES]
+        store(z[block], lanes.fill(0))
+        for j in range(len(values)):
+            z[block, j] = (values[j] - table.centres[j]) * table.gains[j]
 
 
 @step
-def _squeeze(table: Record, width: int, row: Record) -> None:
+def _squeeze(table: Record, width: int, z: Singles, row: Record) -> None:
     """Make the z-scores finite and 0 where missing, and find their bins."""
     gaps = np.int32(0)
     for j in range(width + 7 & -8):  # whole vectors
-        z = row.z[j]
-        missing = z != z
-        z = squeezed(np.float32(0) if missing else min(max(z, -_LIMIT), _LIMIT), table.spikes[j])
-        row.z[j] = z
-        row.bins[j] = _NO_BIN if missing else min(np.uint32(np.int32(bin_of(z))), _NO_BIN)
+        missing = z[j] != z[j]
+        value = np.float32(0) if missing else min(max(z[j], -_LIMIT), _LIMIT)
+        z[j] = value = squeezed(value, table.spikes[j])
+        row.bins[j] = _NO_BIN if missing else min(np.uint32(np.int32(bin_of(value))), _NO_BIN)
         gaps = np.int32(gaps + missing)
     row.gaps += gaps
 
 
 @step
-def _add_numbers(table: Record, width: int, row: Record) -> None:
-    store(row.coordinates, transform(row.z, table.vectors, width, load(row.coordinates)))
-    row.square += total(multiply(load(row.z), load(row.z)))
+def _add_numbers(table: Record, width: int, z: Singles, row: Record) -> None:
+    store(row.coordinates, transform(z, table.vectors, width, load(row.coordinates)))
+    row.square += total(multiply(load(z), load(z)))
     even = odd = np.float32(0)
     for pair in range((width + 1) >> 1):
         j = np.uint32(2 * pair)

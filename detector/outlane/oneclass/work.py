@@ -16,8 +16,7 @@ TILE = LANES // 2
 _f4, _f8, _i8 = np.float32, np.float64, np.int64
 
 _ROW = record(
-    z=(_f4, (LANES,)),  # of the numbers at hand
-    bins=(np.uint32, (LANES,)),
+    bins=(np.uint32, (LANES,)),  # of the numbers at hand
     coordinates=(_f4, (LANES,)),
     offset=(_f4, (LANES,)),  # from its anchor
     white=(_f4, (LANES,)),
@@ -44,11 +43,13 @@ TALLY = record(
 
 class Work(NamedTuple):
     rows: Records
+    z: Singles  # (rows, blocks, LANES)
     gaps: NDArray[np.uint32]  # which fields each row lacks, numbers first
     moves: Singles  # of those numbers, from the anchor's values
 
 
 @allocating_step
 def new_work(rows: int, fields: int) -> Work:
-    shape = rows, fields
-    return Work(np.empty(rows, _ROW), np.empty(shape, np.uint32), np.empty(shape, np.float32))
+    z = np.empty((rows, fields // LANES + 1, LANES), np.float32)
+    gaps, moves = np.empty((rows, fields), np.uint32), np.empty((rows, fields), np.float32)
+    return Work(np.empty(rows, _ROW), z, gaps, moves)
