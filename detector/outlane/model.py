@@ -68,7 +68,9 @@ class Model(Stored, frozen=True, kw_only=True):
     def score(self, features: Floats, codes: Codes) -> Scores:
         """Cluster and margin, and a score that means the same with context and without."""
         scores, cold = self.scorer.score(features, codes), self.baseline.cold
-        return scores._replace(score=cold.apply(scores.score, features)) if cold else scores
+        if cold:
+            cold.apply(scores.score, features)
+        return scores
 
     def weigh(self, features: Floats, codes: Codes, scores: Scores) -> Evidence:
         """The p-value, and then what the labelled faults add."""

@@ -103,3 +103,10 @@ def test_an_incident_stays_open_for_a_while_after_its_change_is_learned():
     (incident,) = stream.open_incidents
     (ending,) = stream.advance(batch.take(slice(2000, None))).incidents
     assert (ending.id, ending.status, ending.kind) == (incident.id, "resolved", "shift")
+
+
+def test_reasons_follow_each_of_several_new_normals_in_one_batch():
+    frame = disturbed(disturbed(traffic(4000, 1), 0, 4000, by=40), 2000, 4000, by=40)
+    frame = disturbed(disturbed(frame, 1950, 1951), 3950, 3951)
+    first, second = judge(frame, pace=500).causes(np.array([1950, 3950]))
+    assert (first[0].expected, second[0].expected) == pytest.approx((90, 130), abs=2)

@@ -42,3 +42,11 @@ def test_it_makes_room_for_many_keys_and_reads_times_in_any_unit():
         scores.append(judge.score(record))
         judge.learn(record)
     np.testing.assert_array_equal(scores, keyed().anomaly_score(frame))
+
+
+def test_a_key_is_the_same_however_it_is_spelled():
+    judge, records = OneByOne(keyed().model, StreamSettings()), traffic(40, 1, hosts=1).to_dicts()
+    for record in records:
+        judge.learn(record | {"host": 7})
+    scores = [judge.score(records[-1] | {"host": key}) for key in (7, 7.0, " 7 ", "7.0", True, "8")]
+    assert scores[0] == scores[1] == scores[2] == scores[3] != scores[4] == scores[5]

@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Mapping
+from functools import partial
 from operator import itemgetter
 from typing import Any
 
@@ -15,31 +16,30 @@ from outlane.fields.source import Source
 
 
 class RowReader:
-    """Reads a record into `numbers` and `codes`, which it reuses. Any field may be absent."""
+    """Reads a record into `numbers` and `codes`, which it reuses. Any field may be absent.
 
-    def __init__(self, schema: Schema) -> None:
-        self.numbers = np.zeros(len(schema.numbers))
+    `numbers` ends in `spare` places that are the caller's to fill.
+    """
+
+    def __init__(self, schema: Schema, spare: int = 0) -> None:
+        self.numbers = np.zeros(len(schema.numbers) + spare)
         self.codes = np.zeros(len(schema.categories), np.int32)
         self._schema, self._reader = schema, Reader(schema)
         names = [field.name for field in schema.numbers]
         # Given one name, itemgetter would not return a tuple.
         self._get = itemgetter(*names) if names[1:] else lambda record: [record[n] for n in names]
-        self._pack = struct.Struct(f"{len(names)}d").pack_into
+        self._pack = partial(struct.Struct(f"{len(names)}d").pack_into, self.numbers.data, 0)
         # A name such as `a.b` or `0` may be absent only because the record spells it otherwise.
         self._blanks = {name: np.nan for name in names if name.isidentifier()}
-        self._buffer = self.numbers.data
         self._categories = list(enumerate(schema.categories))
-
-    def __reduce__(self) -> tuple[type["RowReader"], tuple[Schema]]:
-        return RowReader, (self._schema,)
 
     def read(self, record: Mapping[Any, Any]) -> None:
         try:
             try:
                 values = self._get(record)
             except KeyError:
-                values = self._get({**self._blanks, **record})
-            self._pack(self._buffer, 0, *values)
+                values = self._get(self._blanks | record)  # type: ignore[operator]
+            self._pack(*values)
             for j, field in self._categories:
                 self.codes[j] = field.exact_codes[record[field.name]]
         except (KeyError, TypeError, OverflowError, struct.error):
@@ -58,6 +58,6 @@ class RowReader:
         except (ValueError, RecursionError, AttributeError):
             self.batch(record, 0)  # It has the words for what is wrong.
             raise
-        self.numbers[:] = values
+        self.numbers[: len(values)] = values
         for j, field in self._categories:
             self.codes[j] = field.code(flat.get(field.name))

@@ -1,16 +1,15 @@
 """What normal records look like as a stream, beyond what the scorer knows of them."""
 
-from typing import TypeVar
+from math import sqrt
 
 import numpy as np
 
 from outlane.arrays import UNSEEN, Codes, Flags, Floats, Ints, Singles, check_shapes
 from outlane.compiled import kernel
+from outlane.oneclass.lanes import step
 from outlane.oneclass.scaling import Scaling
 from outlane.stored import Stored
 from outlane.stream.echo import Echo
-
-Score = TypeVar("Score", float, Floats)
 
 
 class ColdScale(Stored, frozen=True):
@@ -23,15 +22,9 @@ class ColdScale(Stored, frozen=True):
         if not check_shapes(knots=(self.knots, "k"), shifts=(self.shifts, "k"))["k"]:
             raise ValueError("the scale of cold keys has no knots")
 
-    def apply(self, scores: Floats, features: Floats) -> Floats:
-        (rows,) = is_cold(features).nonzero()
-        if len(rows):
-            scores = scores.copy()
-            scores[rows] = self.level(scores[rows])
-        return scores
-
-    def level(self, scores: Score) -> Score:
-        return scores + np.interp(scores, self.knots, self.shifts)
+    def apply(self, scores: Floats, features: Floats) -> None:
+        """Change the scores of the cold rows."""
+        _level_cold(scores, features, self.knots, self.shifts)
 
 
 class Baseline(Stored, frozen=True, kw_only=True):
@@ -62,22 +55,63 @@ def frequencies(codes: Codes | Ints, size: int) -> Floats:
 
 def bulk(z: Singles) -> tuple[Floats, Floats]:
     """Each column's mean and deviation, with its outer twentieths pulled in; 0 if it is empty."""
-    z = np.sort(z, axis=0)
-    known = z == z
-    counts, columns = np.maximum(known.sum(axis=0), 1), np.arange(z.shape[1])
-    outer = counts // 20
-    z = np.where(known, z.clip(z[outer, columns], z[counts - 1 - outer, columns]), 0)
-    mean = z.sum(axis=0, dtype=np.float64) / counts
-    return mean, np.sqrt((known * (z - mean) ** 2).sum(axis=0) / counts)
+    columns = z.T.copy()
+    columns.sort()
+    mean, deviation = _bulk(columns)
+    return mean, deviation
 
 
 @kernel
-def is_cold(features: Floats) -> Flags:
+def _bulk(columns: Singles) -> Floats:
+    """Each column is sorted, with its NaNs last."""
+    moments = np.zeros((2, len(columns)))
+    for j in range(len(columns)):
+        z, count, total, squares = columns[j], columns.shape[1], 0.0, 0.0
+        while count and np.isnan(z[count - 1]):
+            count -= 1
+        for i in range(count // 20):
+            z[i], z[count - 1 - i] = z[count // 20], z[count - 1 - count // 20]
+        for i in range(count):
+            total += z[i]
+        mean = total / max(count, 1)
+        for i in range(count):
+            squares += (z[i] - mean) ** 2
+        moments[0, j], moments[1, j] = mean, sqrt(squares / max(count, 1))
+    return moments
+
+
+@step
+def is_cold(features: Floats) -> bool:
     """Whether most of the fields that a row has lack their context."""
-    d, cold = features.shape[1] // 2, np.empty(len(features), np.bool_)
+    d, lead = len(features) // 2, 0
+    fields, context = features[:d], features[d:]
+    for j in range(d):
+        lead += np.isnan(context[j]) * 2 - np.isnan(fields[j]) - 1
+    return lead > 0
+
+
+@kernel
+def cold_rows(features: Floats) -> Flags:
+    cold = np.empty(len(features), np.bool_)
     for i in range(len(features)):
-        lead = 0
-        for j in range(d):
-            lead += np.isnan(features[i, d + j]) * 2 - np.isnan(features[i, j]) - 1
-        cold[i] = lead > 0
+        cold[i] = is_cold(features[i])
     return cold
+
+
+@kernel
+def _level_cold(scores: Floats, features: Floats, knots: Floats, shifts: Floats) -> None:
+    for i in range(len(scores)):
+        if is_cold(features[i]):
+            scores[i] = level(scores[i], knots, shifts)
+
+
+@kernel
+def level(score: float, knots: Floats, shifts: Floats) -> float:
+    """A cold row's score on the scale of the others, as `np.interp` would shift it."""
+    k = 0
+    while k + 1 < len(knots) and knots[k + 1] <= score:
+        k += 1
+    if k + 1 == len(knots) or score <= knots[k]:
+        return score + shifts[k]
+    slope = (shifts[k + 1] - shifts[k]) / (knots[k + 1] - knots[k])
+    return score + (slope * (score - knots[k]) + shifts[k])

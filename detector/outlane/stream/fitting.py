@@ -9,7 +9,7 @@ from outlane.oneclass.scaling import fit_scaling
 from outlane.oneclass.scores import Scorer
 from outlane.oneclass.training import Trained
 from outlane.stream import echo
-from outlane.stream.baseline import Baseline, ColdScale, bulk, frequencies, is_cold
+from outlane.stream.baseline import Baseline, ColdScale, bulk, cold_rows, frequencies
 from outlane.stream.context import Context, reached
 from outlane.stream.echo import Echo
 from outlane.stream.keys import NO_KEY, KeyTable
@@ -34,7 +34,8 @@ def fit_baseline(
     scores[held] = trained.held_out_scores.score
 
     cold = _fit_cold(trained.scorer, features, codes) if context and context.widens else None
-    scores = cold.apply(scores, features) if cold else scores
+    if cold:
+        cold.apply(scores, features)
     median, odd, top = np.quantile(scores[held], [0.5, 0.8, 0.99]).tolist()
     lift = None
     if context and reached(slots, keys is not None, echo.SPAN):
@@ -69,7 +70,7 @@ def fit_baseline(
 
 def _fit_cold(scorer: Scorer, features: Floats, codes: Codes) -> ColdScale | None:
     """Score warm rows with and without their context, and pair the scores of equal rank."""
-    (rows,) = (~is_cold(features)).nonzero()
+    (rows,) = (~cold_rows(features)).nonzero()
     if not len(rows):
         return None
     rows = rows[:: -(-len(rows) // _MOST_ROWS)]

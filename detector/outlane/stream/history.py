@@ -6,8 +6,9 @@ from numpy.typing import NDArray
 from outlane.arrays import Flags, Floats, Ints, check_shapes
 from outlane.compiled import kernel
 from outlane.fields.schema import Number
+from outlane.oneclass.lanes import step
 from outlane.stored import Stored
-from outlane.stream.keys import NO_KEY, Slots, with_room
+from outlane.stream.keys import NO_KEY, Slots, copy_row, with_room
 
 Bytes = NDArray[np.uint8]
 Arrays = tuple[Floats, Floats, Floats, Bytes]
@@ -57,10 +58,9 @@ class History:
         if not self.span:
             return numbers, joined
         features = np.empty((len(numbers), 2 * numbers.shape[1]))
-        features[:, : numbers.shape[1]] = numbers
         times = np.full(len(numbers), np.nan) if times is None else times
-        state, options = self.arrays(slots.end), (self.span, keyed, learn)
-        add_context(features, times, slots.slot, slots.new, state, *options, joined)
+        records = np.ascontiguousarray(numbers), np.ascontiguousarray(times), slots.slot, slots.new
+        _advance(*records, *self.arrays(slots.end), self.span, keyed, learn, features, joined)
         return features, joined
 
     def save(self, fields: tuple[Number, ...], end: int) -> SavedHistory:
@@ -99,55 +99,93 @@ def _convert(averages: Floats, old: Number, new: Number) -> Floats:
 
 
 @kernel
-def add_context(
-    features: Floats,
+def _advance(
+    numbers: Floats,
     times: Floats,
     slots: Ints,
     new: Flags,
+    settings: Floats,
+    marks: Floats,
+    averages: Floats,
+    counts: Bytes,
+    span: int,
+    keyed: bool,
+    learn: bool,
+    features: Floats,
+    joined: Flags,
+) -> None:
+    arrays = settings, marks, averages, counts
+    for i, slot in enumerate(slots):
+        copy_row(numbers[i], features[i])
+        joined[i] = add_context(features[i], times[i], slot, new[i], arrays, span, keyed, learn)
+
+
+@step
+def add_context(
+    features: Floats,
+    time: float,
+    slot: int,
+    new: bool,
     arrays: Arrays,
     span: int,
     keyed: bool,
     learn: bool,
-    joined: Flags,
-) -> None:
-    """Fill the second half of `features`, and `joined`."""
-    settings, marks, averages, counts = arrays
-    d = averages.shape[1]
-    for i, slot in enumerate(slots):
-        if new[i]:
-            for j in range(d):
-                counts[slot, j, _AGE] = 0
-            marks[slot, _LAST] = marks[slot, _BEFORE] = np.nan
-        joins = learn and not (keyed and slot == NO_KEY)
-        if joins and times[i] == times[i]:
-            joins = _in_order(features[i, :d], times[i], marks[slot])
-        joined[i] = joins
-        for j in range(d):
-            features[i, d + j] = np.nan
-            if np.isnan(features[i, j]):
-                continue
-            x = max(-_HUGE, min(features[i, j], _HUGE))
-            average, age = averages[slot, j], counts[slot, j, _AGE]
-            wild = age == 0 or abs(x - average) > settings[_REACH, j]
-            # An average is not trusted over a value if it is young, or is itself out of bounds.
-            afresh = wild and (
-                age < min(_SURE, span) or abs(average - settings[_CENTRE, j]) > settings[_BOUND, j]
-            )
-            if not afresh and (wild or age >= span):
-                features[i, d + j] = average - settings[_SLOPE, j] * x
-            if not joins:
-                continue
-            if not wild:
-                weight = 1 / (age + 1) if age < span else 2 / (span + 1)
-                averages[slot, j] = average + weight * (x - average)
-                counts[slot, j, _AGE], counts[slot, j, _WILD] = min(age + 1, span), 0
-            elif afresh or counts[slot, j, _WILD] == PATIENCE - 1:
-                averages[slot, j], counts[slot, j, _AGE], counts[slot, j, _WILD] = x, 1, 0
-            else:
-                counts[slot, j, _WILD] += 1
+) -> bool:
+    """Fill the second half of a record's features, and return whether it joined its key."""
+    settings, marks, averages, counts = arrays[0], arrays[1][slot], arrays[2][slot], arrays[3][slot]
+    numbers, context = features[: len(averages)], features[len(averages) :]
+    if new:
+        for j in range(len(averages)):
+            counts[j, _AGE] = 0
+        marks[_LAST] = marks[_BEFORE] = np.nan
+    joins = learn and not (keyed and slot == NO_KEY)
+    if joins and time == time:
+        joins = _in_order(numbers, time, marks)
+    # Most records need none of the rules for young averages and wild values, and so can vectorise.
+    if _is_routine(numbers, averages, counts, settings[_REACH], span):
+        for j in range(len(numbers)):
+            context[j] = averages[j] - settings[_SLOPE, j] * numbers[j]
+        for j in range(len(numbers) if joins else 0):
+            averages[j] += 2 / (span + 1) * (numbers[j] - averages[j])
+        return joins
+    for j in range(len(numbers)):
+        context[j] = np.nan
+        if np.isnan(numbers[j]):
+            continue
+        x = max(-_HUGE, min(numbers[j], _HUGE))
+        average, age = averages[j], counts[j, _AGE]
+        wild = age == 0 or abs(x - average) > settings[_REACH, j]
+        # An average is not trusted over a value if it is young, or is itself out of bounds.
+        afresh = wild and (
+            age < min(_SURE, span) or abs(average - settings[_CENTRE, j]) > settings[_BOUND, j]
+        )
+        if not afresh and (wild or age >= span):
+            context[j] = average - settings[_SLOPE, j] * x
+        if not joins:
+            continue
+        if not wild:
+            weight = 1 / (age + 1) if age < span else 2 / (span + 1)
+            averages[j] = average + weight * (x - average)
+            counts[j, _AGE], counts[j, _WILD] = min(age + 1, span), 0
+        elif afresh or counts[j, _WILD] == PATIENCE - 1:
+            averages[j], counts[j, _AGE], counts[j, _WILD] = x, 1, 0
+        else:
+            counts[j, _WILD] += 1
+    return joins
 
 
-@kernel
+@step
+def _is_routine(numbers: Floats, averages: Floats, counts: Bytes, reach: Floats, span: int) -> bool:
+    """Whether each field has a value within reach of a full average, and had no wild one before."""
+    routine = True
+    for j in range(len(numbers)):
+        routine &= abs(numbers[j] - averages[j]) <= reach[j]
+    for j in range(len(numbers)):
+        routine &= (counts[j, _AGE] == span) & (counts[j, _WILD] == 0)
+    return routine
+
+
+@step
 def _in_order(numbers: Floats, time: float, marks: Floats) -> bool:
     """Whether a record is neither late nor a repeat. If so, it becomes its key's last."""
     checksum = 0.0

@@ -1,7 +1,6 @@
 """Incidents: what people are paged on. `runs` decides when they open and end."""
 
 from collections import Counter
-from collections.abc import Sequence
 from typing import TypeVar
 
 import msgspec
@@ -128,15 +127,13 @@ class Incidents:
     def _watch(self) -> Record:
         return self._watches[0]
 
-    def advance(
-        self, verdicts: Verdicts, slots: Slots, carried: Sequence[Carried]
-    ) -> list[Incident]:
+    def advance(self, verdicts: Verdicts, slots: Slots, carried: Carried | None) -> list[Incident]:
         batch, messages, row = verdicts.batch, [], 0
         times = np.full(len(batch), np.nan) if batch.times is None else batch.times
         clock, alerts = tick(self._clock, times), self._alerts(verdicts, times)
-        actions = verdicts.action.copy() if carried else verdicts.action
-        for _, _, muted in carried:
-            actions[muted[actions[muted] == 0]] = MUTED
+        actions = verdicts.action
+        if carried:
+            actions = np.where(carried.muted & (actions == 0), MUTED, actions)
         self._runs = with_room(self._runs, slots.end)
         state = self._watches, self._runs, self._opened, self._events
         while row < len(batch):

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from outlane.arrays import Flags, Ints, check_shapes
 from outlane.compiled import kernel
 from outlane.fields.columns import Cells
+from outlane.oneclass.lanes import step
 from outlane.stored import Stored
 
 Array = TypeVar("Array", bound=NDArray[Any])
@@ -69,7 +70,7 @@ class KeyTable:
         if keys is None:
             return Slots(np.zeros(rows, np.int64), np.zeros(rows, np.bool_), 1)
         slot, new = np.empty(rows, np.int64), np.zeros(rows, np.bool_)
-        place(digests_of(keys), *self.arrays(rows), self.limit * admit, slot, new)
+        _place_all(digests_of(keys), *self.arrays(rows), self.limit * admit, slot, new)
         return Slots(slot, new, len(self) + 1)
 
     def arrays(self, more: int) -> tuple[Ints, Ints, Ints]:
@@ -94,6 +95,13 @@ def with_room(rows: Array, count: int) -> Array:
     longer = np.zeros((count + count // 2, *rows.shape[1:]), rows.dtype)
     longer[: len(rows)] = rows
     return longer  # type: ignore[return-value]
+
+
+@step
+def copy_row(source: Array, target: Array) -> None:
+    """In a kernel, this is several times quicker than `target[:] = source`."""
+    for j in range(len(source)):
+        target[j] = source[j]
 
 
 def digests_of(keys: Cells) -> Ints:
@@ -128,28 +136,34 @@ def _chain(slots: Ints, buckets: Ints, held: int) -> None:
 
 
 @kernel
-def place(
+def _place_all(
     digests: Ints, slots: Ints, buckets: Ints, totals: Ints, limit: int, found: Ints, new: Flags
 ) -> None:
-    """Fill `found` and `new`. With a limit of 0, only look."""
     for i, digest in enumerate(digests):
-        bucket = digest & (len(buckets) - 1)
-        slot = buckets[bucket]
-        while slot and slots[slot, _DIGEST] != digest:
-            slot = slots[slot, _NEXT]
-        if limit and slot:
-            slots[slot, _USED] = 1
-        elif limit and digest:
-            if totals[_HELD] < limit:
-                slot = totals[_HELD] = totals[_HELD] + 1
-            else:
-                slot = _evict(slots, buckets, totals)
-            slots[slot, _DIGEST], new[i] = digest, True
-            slots[slot, _NEXT], buckets[bucket] = buckets[bucket], slot
-        found[i] = slot
+        found[i], new[i] = place(digest, slots, buckets, totals, limit)
 
 
-@kernel
+@step
+def place(digest: int, slots: Ints, buckets: Ints, totals: Ints, limit: int) -> tuple[int, bool]:
+    """A key's slot, and whether it has just taken it. With a limit of 0, only look."""
+    bucket = digest & (len(buckets) - 1)
+    slot = buckets[bucket]
+    while slot and slots[slot, _DIGEST] != digest:
+        slot = slots[slot, _NEXT]
+    if limit and slot:
+        slots[slot, _USED] = 1
+    elif limit and digest:
+        if totals[_HELD] < limit:
+            slot = totals[_HELD] = totals[_HELD] + 1
+        else:
+            slot = _evict(slots, buckets, totals)
+        slots[slot, _DIGEST] = digest
+        slots[slot, _NEXT], buckets[bucket] = buckets[bucket], slot
+        return slot, True
+    return slot, False
+
+
+@step
 def _evict(slots: Ints, buckets: Ints, totals: Ints) -> int:
     slot = totals[_HAND] % totals[_HELD] + 1
     while slots[slot, _USED]:

@@ -50,10 +50,11 @@ class Stream:
         """Judge the next records."""
         slots, view, evidence = self._memory.weigh(batch, learn=True)
         judged = view.features, view.scores, evidence, self.policy.act(evidence)
-        kind = partial(AdaptedVerdicts, view=view) if view.carried else Verdicts
+        carried = view.carried
+        kind = partial(AdaptedVerdicts, codes=view.codes, carried=carried) if carried else Verdicts
         verdicts: Verdicts = kind(batch, *judged, self.model, self.policy)
         if self._incidents:
-            verdicts.incidents = self._incidents.advance(verdicts, slots, view.carried)
+            verdicts.incidents = self._incidents.advance(verdicts, slots, carried)
         if len(batch):
             self._window.add(batch.numbers, batch.codes, verdicts.cluster, len(verdicts.alerts))
         return verdicts

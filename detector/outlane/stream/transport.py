@@ -1,11 +1,15 @@
 """A new normal, as the way to carry its records back to the trained one."""
 
+from math import sqrt
+from statistics import median
+
 import numpy as np
 
 from outlane.arrays import MISSING, UNSEEN, Codes, Flags, Floats, check_shapes
+from outlane.compiled import kernel
 from outlane.model import Model
 from outlane.stored import Stored
-from outlane.stream.baseline import Baseline, Score, bulk, frequencies
+from outlane.stream.baseline import bulk, frequencies
 
 # A value is new if it is at least this common now, and this many times commoner than it was.
 _COMMON, _TIMES = 0.1, 4
@@ -34,40 +38,79 @@ class Transport(Stored, frozen=True):
         check_shapes(gain=(self.gain, "d"), offset=(self.offset, "d"))
 
     def carry(self, features: Floats, codes: Codes) -> tuple[Floats, Codes]:
-        """For one record or for many."""
-        for j, flags in self.excused.items():
-            codes = codes.copy()
-            codes[..., j] = np.where(flags[codes[..., j] - UNSEEN], MISSING, codes[..., j])
-        return features * self.gain + self.offset, codes
+        return _carry(features, self.gain, self.offset), _excuse(codes, self.excused)
 
-    def relieve(self, scores: Score) -> Score:
-        return scores - np.interp(scores, self.ramp, (0, self.relief)) if self.relief else scores
+
+@kernel
+def adapted_score(
+    trained: float, carried: float, median: float, relief: float, low: float, high: float
+) -> float:
+    """The lower of a record's two scores, unless it is ordinary as it is."""
+    if carried >= high:
+        carried -= relief
+    elif carried > low:
+        carried -= relief / (high - low) * (carried - low)
+    return min(trained, carried) if trained > median else trained
+
+
+@kernel
+def _carry(features: Floats, gain: Floats, offset: Floats) -> Floats:
+    carried = np.empty(features.shape)
+    for i in range(len(features)):
+        for j in range(len(gain)):
+            carried[i, j] = features[i, j] * gain[j] + offset[j]
+    return carried
+
+
+def _excuse(codes: Codes, excused: dict[int, Flags]) -> Codes:
+    for j, flags in excused.items():
+        codes = codes.copy()
+        codes[:, j] = np.where(flags[codes[:, j] - UNSEEN], MISSING, codes[:, j])
+    return codes
 
 
 def fit_transport(model: Model, features: Floats, codes: Codes) -> Transport:
     """Move the records to the middle of the training rows or, if that is a gap, to one row."""
-    baseline = model.baseline
-    mean, deviation = bulk(baseline.scaling.apply(features))
-    narrowed = np.where(baseline.varied, 1, _STILL) / (_WIDER * np.maximum(deviation, 1))
-    gain = np.where(deviation > _WIDER, narrowed, 1)
-    moved = np.abs(mean - baseline.middle) > 3 * np.maximum(deviation, 0.1) / np.sqrt(len(features))
+    baseline, scaling = model.baseline, model.baseline.scaling
+    usual = scaling.centre, scaling.gain, baseline.middle, baseline.varied, baseline.typical
+    mean, deviation = bulk(scaling.apply(features))
+    gain, *offsets = _moves(mean, deviation, len(features), *usual)
     new = map(_new_values, codes.T, baseline.frequencies)
     excused = {j: flags for j, flags in enumerate(new) if flags.any()}
-    options = []
-    for target in (np.where(moved | (gain < 1), baseline.middle, mean), baseline.typical):
-        offset = _offset(baseline, mean, gain, target)
-        scores = model.score(*Transport(gain, offset, excused).carry(features, codes)).score
-        options.append((float(np.median(scores)), offset))
+    codes, options = _excuse(codes, excused), []
+    for offset in offsets:
+        scores = model.score(_carry(features, gain, offset), codes).score
+        options.append((median(scores.tolist()), offset))
     score, offset = min(options, key=lambda option: option[0])
     # Just enough that the stream has no longer departed.
     relief = min(max(score - baseline.odd, 0.0), _MOST_RELIEF * (baseline.top - baseline.odd))
     return Transport(gain, offset, excused, relief, (baseline.median, baseline.odd + relief))
 
 
-def _offset(baseline: Baseline, mean: Floats, gain: Floats, target: Floats) -> Floats:
-    """In the features' own units, for a mean and a target that are z-scores."""
-    scaling = baseline.scaling
-    return scaling.centre * (1 - gain) + (target - gain * mean) / scaling.gain
+@kernel
+def _moves(
+    mean: Floats,
+    deviation: Floats,
+    count: int,
+    centre: Floats,
+    scale: Floats,
+    middle: Floats,
+    varied: Flags,
+    typical: Floats,
+) -> Floats:
+    """Three rows: the gain, and the offsets that take the mean to the middle and to the typical.
+
+    Those three are z-scores by `centre` and `scale`. The offsets are in the features' own units.
+    """
+    moves = np.empty((3, len(mean)))
+    for j in range(len(mean)):
+        wider = deviation[j] > _WIDER
+        gain = (1.0 if varied[j] else _STILL) / (_WIDER * deviation[j]) if wider else 1.0
+        moved = abs(mean[j] - middle[j]) > 3 * max(deviation[j], 0.1) / sqrt(count)
+        moves[0, j] = gain
+        for k, target in enumerate((middle[j] if moved or wider else mean[j], typical[j])):
+            moves[1 + k, j] = centre[j] * (1 - gain) + (target - gain * mean[j]) / scale[j]
+    return moves
 
 
 def _new_values(codes: Codes, usual: Floats) -> Flags:
