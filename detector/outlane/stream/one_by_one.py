@@ -43,6 +43,9 @@ class OneByOne:
             self._context = RowContext(model, memory, history, reader)
         self._score_row = model.scorer.row_scorer()
         self._weigh_row = model.faults.row_scorer(model.calibration) if model.faults else None
+        # What was last carried and what came of it, since a record is usually learned just after.
+        self._asked: object = None
+        self._carried = 0.0, self._row
 
     def score(self, record: Record, learn: bool = False) -> float:
         """With `learn`, the stream advances and the labels are not weighed."""
@@ -68,12 +71,16 @@ class OneByOne:
         self, transport: Transport, trained: float, cold: ColdScale | None
     ) -> tuple[float, Row]:
         """The score as adapted, and the row that it is of."""
+        asked = transport, self._features.tobytes(), self._codes.tobytes()
+        if asked == self._asked:
+            return self._carried
         features, codes = transport.carry(*self._batch)
         row, median = (features[0], codes[0]), self._model.baseline.median
         score = self._score_row(*row)
         score = level(score, cold.knots, cold.shifts) if cold else score
         score = adapted_score(trained, score, median, transport.relief, *transport.ramp)
-        return score, row if score < trained else self._row
+        self._asked, self._carried = asked, (score, row if score < trained else self._row)
+        return self._carried
 
     def _read_logs(self, reader: RowReader, record: Record) -> None:
         reader.read(record)
