@@ -141,13 +141,6 @@ def add_context(
     joins = learn and not (keyed and slot == NO_KEY)
     if joins and time == time:
         joins = _in_order(numbers, time, marks)
-    # Most records need none of the rules for young averages and wild values, and so can vectorise.
-    if _is_routine(numbers, averages, counts, settings[_REACH], span):
-        for j in range(len(numbers)):
-            context[j] = averages[j] - settings[_SLOPE, j] * numbers[j]
-        for j in range(len(numbers) if joins else 0):
-            averages[j] += 2 / (span + 1) * (numbers[j] - averages[j])
-        return joins
     for j in range(len(numbers)):
         context[j] = np.nan
         if np.isnan(numbers[j]):
@@ -172,17 +165,6 @@ def add_context(
         else:
             counts[j, _WILD] += 1
     return joins
-
-
-@step
-def _is_routine(numbers: Floats, averages: Floats, counts: Bytes, reach: Floats, span: int) -> bool:
-    """Whether each field has a value within reach of a full average, and had no wild one before."""
-    routine = True
-    for j in range(len(numbers)):
-        routine &= abs(numbers[j] - averages[j]) <= reach[j]
-    for j in range(len(numbers)):
-        routine &= (counts[j, _AGE] == span) & (counts[j, _WILD] == 0)
-    return routine
 
 
 @step

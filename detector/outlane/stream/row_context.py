@@ -29,11 +29,8 @@ class RowContext:
 
     def __init__(self, model: Model, memory: Memory, history: History, reader: RowReader) -> None:
         self._reader, self._memory, self._history = reader, memory, history
-        self._schema, self._echo, self._cold = (
-            model.schema,
-            model.baseline.echo,
-            model.baseline.cold,
-        )
+        self._schema, self._echo = model.schema, model.baseline.echo
+        self._cold = model.baseline.cold
         self._make_room()
 
     def look(self, record: Mapping[Any, Any], learn: bool) -> ColdScale | None:
@@ -52,6 +49,7 @@ class RowContext:
             if not self._room:
                 self._make_room()
             self._room -= 1
+        # Short texts are cached as they come. Other keys may be vast, or collide as 1 and True do.
         digest = _digest(key if type(key) is str and len(key) <= MAX_TEXT else to_text(key))
         self._slot, self._new, self._joined, cold = self._look(digest, time, learn)
         return self._cold if cold else None
