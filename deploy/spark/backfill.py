@@ -1,4 +1,4 @@
-"""Score a Spark DataFrame with an Outlane model. The executors need Outlane and PyArrow."""
+"""Score a Spark DataFrame with an Outlane model. The executors need Outlane."""
 
 from collections.abc import Iterator
 from pathlib import Path
