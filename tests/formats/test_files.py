@@ -3,7 +3,7 @@ import os
 import random
 import sys
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta, timezone
 from decimal import Decimal
 
 import numpy as np
@@ -151,6 +151,21 @@ def test_sparks_far_timestamps_do_not_wrap_around(tmp_path):
     pq.write_table(table, tmp_path / "a", use_deprecated_int96_timestamps=True, store_schema=False)
     (read,) = read_tables(str(tmp_path / "a"), FormatSettings())
     assert read.column("at").tolist() == [datetime(9999, 1, 1)]
+
+
+def test_parquet_with_types_that_polars_lacks(tmp_path):
+    at = datetime(2026, 1, 1, 5, 30, tzinfo=timezone(timedelta(hours=5, minutes=30)))
+    columns = {
+        "at": [at],
+        "sent": [{"at": at}],
+        "tensor": pa.FixedShapeTensorArray.from_numpy_ndarray(np.ones((1, 3))),
+        "tags": pa.array([{"a": 1, "b": 2}], pa.map_(pa.string(), pa.int32())),
+        "price": pa.array([Decimal("1.25")], pa.decimal256(50, 2)),
+    }
+    pq.write_table(pa.table(columns), tmp_path / "a")
+    for time in "at", "sent.at":
+        reader = reader_of("tensor tags price", time=time)
+        assert read_file(tmp_path / "a", reader) == ({0: [3, 2, 1.25, 1767225600]}, [])
 
 
 def test_parquet_with_text_that_is_not_utf8_is_refused(tmp_path):

@@ -128,6 +128,14 @@ def test_a_row_gets_the_same_bits_in_any_batch(case, size):
         assert whole.tobytes() == np.concatenate(parts).tobytes()
 
 
+def test_a_row_with_no_value_goes_to_the_first_anchor(case):
+    model, numbers, codes = case
+    empty = np.full_like(numbers[:1], np.nan), np.full_like(codes[:1], MISSING)
+    score, cluster, _ = formula(model, empty[0][0], empty[1][0])
+    assert model.score(*empty).score[0] == pytest.approx(score, abs=0.01)
+    assert model.score(*empty).cluster[0] == cluster
+
+
 def test_the_row_scorer_gives_the_same_bits(case):
     model, numbers, codes = case
     assert list(map(model.row_scorer(), numbers, codes)) == list(model.score(numbers, codes).score)

@@ -2,6 +2,7 @@ import doctest
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from river import anomaly, checks, datasets, evaluate, metrics, preprocessing
 from sklearn.metrics import roc_auc_score
@@ -39,6 +40,12 @@ def test_a_model_may_be_a_path_and_survives_clone_and_pickle(trained, tmp_path):
         river = AnomalyDetector(model=model)
         for twin in (river, river.clone(), pickle.loads(pickle.dumps(river))):
             assert twin.score_one(SLOW) == trained.anomaly_score([SLOW])[0] > 1
+
+
+def test_a_record_may_be_a_row_of_a_pandas_frame():
+    rows = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 3)), columns=list("abc"))
+    river = AnomalyDetector(Detector().fit(rows))
+    assert river.score_one(pd.Series({"a": 1.0, "b": 2.0})) == river.score_one({"a": 1, "b": 2})
 
 
 def test_it_scores_whichever_fields_it_gets(trained):

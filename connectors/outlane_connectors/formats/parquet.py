@@ -8,10 +8,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import polars as pl
-from pyarrow import ArrowException
+import pyarrow as pa
 from pyarrow.parquet import ParquetFile
 
 from outlane.errors import InputError
+from outlane.fields.arrow import from_arrow
 from outlane.fields.frames import SLICE_CELLS, table_from_frame
 from outlane.fields.reader import Reader
 from outlane.fields.records import check_width
@@ -23,7 +24,7 @@ from outlane_connectors.formats.typed import parents
 
 _BUFFER = 1 << 16  # bytes for each column
 _FAULTS = (
-    ArrowException,
+    pa.ArrowException,
     OSError,
     UnicodeError,
     pl.exceptions.PolarsError,
@@ -57,7 +58,7 @@ def _tables(path: Path, name: str, reader: Reader | None) -> Iterator[tuple[Tabl
         path.resolve(), buffer_size=_BUFFER, pre_buffer=False, coerce_int96_timestamp_unit="us"
     ) as file:
         schema, height = file.schema_arrow, file.metadata.num_rows
-        empty = table_from_frame(pl.DataFrame(schema=pl.Schema(schema)), source, 0, wanted)
+        empty = table_from_frame(from_arrow(pa.Table.from_batches([], schema)), source, 0, wanted)
         check_width(len(empty.header))
         columns = schema.names
         if reader:
@@ -71,6 +72,6 @@ def _tables(path: Path, name: str, reader: Reader | None) -> Iterator[tuple[Tabl
         start = 0
         for rows in file.iter_batches(step, columns=columns, use_threads=False):
             rows.validate(full=True)  # Polars trusts that text is UTF-8.
-            table = table_from_frame(pl.DataFrame(rows), source, start, wanted)
+            table = table_from_frame(from_arrow(rows), source, start, wanted)
             start += len(rows)
             yield table, start / max(height, 1)

@@ -10,6 +10,7 @@ import numpy as np
 
 from outlane.arrays import Floats
 from outlane.errors import InputError
+from outlane.fields.arrow import from_arrow
 from outlane.fields.columns import Cells, Column, column_of
 from outlane.fields.names import listing, match_names
 from outlane.fields.records import flatten, table_from_records
@@ -37,10 +38,8 @@ def as_frame(data: Any) -> Any:
         return data.collect() if hasattr(type(data), "collect") else data
     if names := getattr(getattr(data, "dtype", None), "names", None):
         return [dict(zip(names, row, strict=True)) for row in data.tolist()]
-    if library == "pyarrow":
-        import polars
-
-        return polars.DataFrame(data)
+    if library == "pyarrow" and hasattr(data, "schema"):
+        return from_arrow(data)
     if isinstance(data, list | tuple) and not (data and _is_row(data[0])):
         return data
     if isinstance(data, np.ma.MaskedArray):

@@ -38,7 +38,7 @@ class RowReader:
             try:
                 values = self._get(record)
             except KeyError:
-                values = self._get(self._blanks | record)  # type: ignore[operator]
+                values = self._get({**self._blanks, **record})
             self._pack(*values)
             for j, field in self._categories:
                 self.codes[j] = field.exact_codes[record[field.name]]

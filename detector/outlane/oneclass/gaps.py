@@ -73,6 +73,8 @@ def _list_gaps(numbers: Floats, codes: Codes, row: Record, gaps: Places) -> None
 def _nearest_anchor(tables: Tables, row: Record, gaps: Places) -> int:
     """With zeros in its gaps, the row is too far from an anchor by the anchor's squares there."""
     model = tables.models[0]
+    if len(gaps) == model.fields:  # All tie, and rounding would choose. The first is a typical one.
+        return 0
     for block in range(model.anchor_blocks):
         sums = distances(row.coordinates, model.anchors[block], model.rank)
         for j in gaps:
