@@ -7,11 +7,14 @@ def from_arrow(table: Any) -> Any:
     import polars as pl
     import pyarrow as pa
 
-    schema = pa.schema(map(_plain_field, table.schema))
-    return pl.DataFrame(table if schema == table.schema else table.cast(schema))
+    schema = pa.schema(map(_plain_field, table.schema), table.schema.metadata)
+    unchanged = schema.equals(table.schema, check_metadata=True)
+    return pl.DataFrame(table if unchanged else table.cast(schema))
 
 
 def _plain_field(field: Any) -> Any:
+    if b"ARROW:extension:name" in (field.metadata or ()):  # one that is not registered
+        field = field.remove_metadata()
     return field.with_type(_plain(field.type))
 
 
