@@ -113,7 +113,7 @@ def training(folder: Path) -> Iterator[list[str]]:
         forest_cover = cover["X"][cover["y"] == 0][:200_000].astype(float)
     rows = forest_cover.reshape(100_000, 20)  # two neighbouring plots a row
     scaled = (rows - rows.mean(axis=0)) / rows.std(axis=0)
-    assert 0.005 < np.mean(Detector().fit(rows).p_value(rows) <= 0.01) < 0.02
+    assert 0.08 < np.mean(Detector().fit(rows).p_value(rows) <= 0.1) < 0.12
     with warnings.catch_warnings(action="ignore"):  # The peer stops at its limit of iterations.
         yield compare(
             ["`fit`", "20 numbers, 100,000 rows", "BayesianGaussianMixture"],

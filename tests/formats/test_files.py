@@ -162,7 +162,7 @@ def test_parquet_with_types_that_polars_lacks(tmp_path):
         "tags": pa.array([{"a": 1, "b": 2}], pa.map_(pa.string(), pa.int32())),
         "price": pa.array([Decimal("1.25")], pa.decimal256(50, 2)),
     }
-    band = pa.field("band", pa.struct({"left": pa.int8()}), metadata={"ARROW:extension:name": "x"})
+    band = pa.field("band", pa.struct({"left": pa.int64()}), metadata={"ARROW:extension:name": "x"})
     pq.write_table(pa.table(columns).append_column(band, [[{"left": 7}]]), tmp_path / "a")
     for time in "at", "sent.at":
         reader = reader_of("tensor tags price band.left", time=time)
