@@ -17,7 +17,7 @@ from outlane.stream.stream import Stream
 
 TRAINING_ROWS = 2500
 MOST_CELLS = 50_000_000
-KEYS = 1000
+KEYS, TRAINING_KEYS = 1000, 10
 USUAL = "38 numbers"  # the case that meets every peer
 RATES = (0.001, 0.2)
 
@@ -61,7 +61,9 @@ class Case:
         count, unseen = min(count, MOST_CELLS // self.normal.width), self.normal[TRAINING_ROWS:]
         if self.drifting:
             return unseen[np.arange(count) % len(unseen)]
-        return unseen.sample(count, with_replacement=True, seed=0).rechunk()
+        rows = unseen.sample(count, with_replacement=True, seed=0).rechunk()
+        # Keys are drawn afresh, or each would repeat its own few rows and look odd for it.
+        return rows.with_columns(_hosts(count, KEYS)) if "host" in rows else rows
 
     def alerts(self, rows: pl.DataFrame, rate: float) -> list[int]:
         """The rows that Python alerts on, which every other interface must match."""
@@ -87,9 +89,7 @@ def _cases(folder: Path) -> Iterator[Case]:
     yield Case(
         "38, a fifth missing", _frame(np.where(rng.random(server.shape) < 0.2, np.nan, server))
     )
-    hosts = pl.Series("host", [f"host-{i}" for i in rng.integers(KEYS, size=len(server))])
-    few = pl.Series("host", [f"host-{i % 10}" for i in range(TRAINING_ROWS)])
-    keyed = _frame(server).with_columns(pl.concat([few, hosts[TRAINING_ROWS:]]))
+    keyed = _frame(server).with_columns(_hosts(len(server), TRAINING_KEYS))
     yield Case("38, with keys", keyed, {"key": "host"})
     yield Case("38, adapting", _frame(in_order), drifting=True)
 
@@ -104,6 +104,11 @@ def _cases(folder: Path) -> Iterator[Case]:
     readings = plant[:, :50].to_numpy()
     windows = np.hstack([readings[lag : len(readings) - 10 + lag] for lag in range(10)])
     yield Case("500 numbers", _frame(rng.permutation(windows)))
+
+
+def _hosts(count: int, keys: int) -> pl.Series:
+    names = pl.Series("host", [f"host-{key}" for key in range(keys)])
+    return names.sample(count, with_replacement=True, seed=1)
 
 
 def _frame(numbers: np.ndarray) -> pl.DataFrame:
