@@ -2,7 +2,7 @@ import pytest
 
 from outlane_connectors.daemon import health as module
 from outlane_connectors.daemon.health import Health, StoppedError
-from outlane_connectors.kafka.errors import PassingError
+from outlane_connectors.kafka.errors import AbortedError, PassingError
 
 
 @pytest.fixture
@@ -56,6 +56,18 @@ def test_a_call_is_repeated_until_it_succeeds_and_logged_once(health, caplog):
     calls = iter([away, away, lambda: 7])
     assert health.persist("publishing", lambda: next(calls)()) == 7
     assert caplog.text.count("Away.") == 1
+
+
+def test_a_call_that_is_given_up_leaves_no_fault(health):
+    errors = iter([PassingError("No answer."), AbortedError("Evicted.")])
+
+    def commit():
+        raise next(errors)
+
+    health.progress()
+    with pytest.raises(AbortedError):
+        health.persist("publishing", commit)
+    assert health.health() == []
 
 
 def test_a_stop_ends_the_waiting_but_not_the_work(health):

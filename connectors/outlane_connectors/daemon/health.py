@@ -77,8 +77,11 @@ class Health:
 
     def persist(self, task: str, call: Callable[[], Result]) -> Result:
         """Repeat a call until it succeeds. Raises `StoppedError` if told to stop meanwhile."""
-        while True:
-            with self.attempt(task):
-                return call()
-            if self.stopping:
-                raise StoppedError(self._faults[task])
+        try:
+            while True:
+                with self.attempt(task):
+                    return call()
+                if self.stopping:
+                    raise StoppedError(self._faults[task])
+        finally:  # A call that another error cuts short may not come again on a quiet topic.
+            self.forget([task])
