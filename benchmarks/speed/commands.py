@@ -19,6 +19,7 @@ def score_command(cases: dict[str, Case], large: int, scratch: Path) -> Iterator
     for case in cases.values():
         case.detector.save(scratch / "model")
         case.forest.save(scratch / "forest")
+        _compile(case, scratch)
         for count, runs in (
             (100, [("csv", few)]),
             (large, [("csv", few), ("parquet", few), ("csv", many)]),
@@ -26,21 +27,16 @@ def score_command(cases: dict[str, Case], large: int, scratch: Path) -> Iterator
             rows = case.rows(count)
             rows.write_csv(scratch / "rows.csv")
             rows.write_parquet(scratch / "rows.parquet")
-            if count < large:  # A first run may compile.
-                run(
-                    [
-                        *OUTLANE,
-                        "score",
-                        scratch / "model",
-                        scratch / "rows.csv",
-                        "--all",
-                        *case.flags,
-                    ]
-                )
             for kind, rate in runs:
                 yield _score(case, rows, scratch / f"rows.{kind}", rate)
         if case.name == USUAL:
             yield _evaluate(case, rows, scratch / "rows.csv")
+
+
+def _compile(case: Case, scratch: Path) -> None:
+    """A first run may compile, so it is not timed."""
+    case.rows(100).write_csv(scratch / "rows.csv")
+    run([*OUTLANE, "score", scratch / "model", scratch / "rows.csv", "--all", *case.flags])
 
 
 def _score(case: Case, rows: pl.DataFrame, data: Path, rate: float) -> list[str]:

@@ -12,7 +12,7 @@ from sklearn.mixture import BayesianGaussianMixture
 from sklearn.multiclass import OutputCodeClassifier
 from sklearn.naive_bayes import GaussianNB
 
-from benchmarks.speed.cases import TRAINING_ROWS, Case
+from benchmarks.speed.cases import RATES, TRAINING_ROWS, Case
 from benchmarks.speed.measure import compare, seconds
 from benchmarks.speed.peers.trees import half_space_trees
 from outlane import Detector, SearchCodedBayes
@@ -58,7 +58,7 @@ def paper_scoring(case: Case, large: int) -> Iterator[list[str]]:
 def deciding(case: Case, large: int) -> list[str]:
     rows, forest = case.rows(large // 5), case.forest
     actions = case.detector.decide(rows)["action"]
-    assert (actions == "alert").arg_true().to_list() == case.alerts(rows, 0.001)
+    assert (actions == "alert").arg_true().to_list() == case.alerts(rows, RATES[0])
     return compare(
         ["`decide`, polars", f"{case.name}, {len(rows):,} rows", "IsolationForest"],
         lambda: seconds(lambda: case.detector.decide(rows)),
