@@ -15,7 +15,7 @@ from scipy.signal import lfilter
 
 from benchmarks.tables import print_table
 from outlane import Detector
-from outlane.features.averages import SPAN
+from outlane.features.means import SPAN
 from outlane.fields.batch import Batch
 from outlane.fields.columns import Cells
 from outlane.fields.source import Source

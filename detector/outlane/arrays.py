@@ -1,5 +1,6 @@
 """Array types, and the check that stored arrays pass before compiled code may index them."""
 
+from sys import maxsize
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -42,10 +43,10 @@ def table_starts(sizes: Ints) -> Ints:
     return np.cumsum(spans) - sizes
 
 
-def with_room(rows: Array, count: int) -> Array:
+def with_room(rows: Array, count: int, most: int = maxsize) -> Array:
     """The array, or if it has fewer than `count` rows, a longer copy that ends in zeros."""
-    if len(rows) >= count:
+    if len(rows) >= min(count, most):
         return rows
-    longer = np.zeros((count + count // 2, *rows.shape[1:]), rows.dtype)
+    longer = np.zeros((min(count + count // 2, most), *rows.shape[1:]), rows.dtype)
     longer[: len(rows)] = rows
     return longer  # type: ignore[return-value]

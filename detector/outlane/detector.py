@@ -35,7 +35,8 @@ class Detector:
         record → cluster → margins → p-value → posterior over states → least-cost action
 
     Data is a 2-D array, a pandas, polars or Arrow frame, or a list of dicts. A fitted detector
-    never changes, and each call starts with empty context; `stream()` holds all that does change.
+    never changes, and each call starts where training ended. `stream()` holds all that does change,
+    and the other calls take its `adapt` and `pace` too.
 
     >>> rows = np.random.default_rng(0).normal(size=(500, 3))
     >>> detector = Detector(false_alarm_rate=0.001).fit(rows)
@@ -49,12 +50,15 @@ class Detector:
     costs
         A cost file, or `Costs`. The costs then decide, and a rate given as well caps them.
     key, time, ordered
-        With any of these, a record is judged with the recent past of its entity.
+        With any of these, a record is judged against its own entity's baselines. With a time,
+        those follow the stream and its daily and weekly rhythms.
+    timezone
+        Whose days and weeks those are, such as "Europe/Paris". UTC by default.
     preset
         "paper" trains the published model by Gibbs sampling. A `Sampler` changes its settings.
     contamination
         The share of anomalies hidden in the training data, if it is known.
-    ignore, category, number, log
+    ignore, category, number, log, counter
         Columns to treat so, whatever they look like.
     features
         Kinds of `Feature` of your own, to fit beside those that a key or a time brings.
@@ -72,12 +76,14 @@ class Detector:
         key: str | None = None,
         time: str | None = None,
         ordered: bool = False,
+        timezone: str | None = None,
         preset: Literal["default", "paper"] | Sampler | None = None,
         contamination: float | None = None,
         ignore: Sequence[str] = (),
         category: Sequence[str] = (),
         number: Sequence[str] = (),
         log: Sequence[str] = (),
+        counter: Sequence[str] = (),
         features: Sequence[type[Feature]] = (),
         explode: str | None = None,
         date_order: Literal["dmy", "mdy"] | None = None,
@@ -96,10 +102,12 @@ class Detector:
                 category=category,
                 number=number,
                 log=log,
+                counter=counter,
                 explode=explode,
                 date_order=date_order,
             ),
             ordered=bool(ordered),
+            timezone=timezone,
             features=tuple(kind.__name__ for kind in features),
             sampler=sampler if isinstance(sampler, Sampler) else None,
             contamination=contamination,
@@ -152,17 +160,17 @@ class Detector:
         self.suspects = table.positions[training.suspects]
         return self._serve(training.model)
 
-    def anomaly_score(self, frame: Any) -> Floats:
+    def anomaly_score(self, frame: Any, **settings: Any) -> Floats:
         """A finite score for each row. Higher is more anomalous."""
-        return np.concatenate([evidence.score for evidence in self._weigh(frame)])
+        return np.concatenate([evidence.score for evidence in self._weigh(frame, settings)])
 
-    def p_value(self, frame: Any) -> Floats:
+    def p_value(self, frame: Any, **settings: Any) -> Floats:
         """For each row, the share of normal records expected to score at least as high."""
-        return np.concatenate([evidence.p_value for evidence in self._weigh(frame)])
+        return np.concatenate([evidence.p_value for evidence in self._weigh(frame, settings)])
 
-    def decide(self, frame: Any) -> Any:
+    def decide(self, frame: Any, **settings: Any) -> Any:
         """Each row's verdict, as the caller's kind of frame."""
-        return self.stream(incidents=False).step(frame)
+        return self.stream(incidents=False, **settings).step(frame)
 
     def stream(self, **settings: Any) -> Stream:
         """A stream that carries context, adaptation and incidents from call to call.
@@ -205,6 +213,6 @@ class Detector:
         self._reader = Reader(model.schema)
         return self
 
-    def _weigh(self, frame: Any) -> Iterator[Evidence]:
-        stream = self.stream(incidents=False)
+    def _weigh(self, frame: Any, settings: dict[str, Any]) -> Iterator[Evidence]:
+        stream = self.stream(incidents=False, **settings)
         return map(stream.scores, self._reader.read_frame(frame))

@@ -3,11 +3,10 @@
 from functools import cached_property
 from typing import Any
 
-from outlane.adaptation.baseline import Baseline
 from outlane.arrays import UNSEEN, Codes, Floats
+from outlane.baselines.baselines import Baselines
 from outlane.calibration.cold import ColdScale
 from outlane.calibration.curve import Calibration
-from outlane.calibration.echo import Echo
 from outlane.decision.costs import Costs
 from outlane.decision.factor import BayesFactor
 from outlane.decision.policy import Policy
@@ -16,11 +15,13 @@ from outlane.faults.faults import Faults
 from outlane.features.features import Columns, Features
 from outlane.fields.schema import Schema
 from outlane.oneclass.blend.blend import Blend
+from outlane.oneclass.distance import Distance
 from outlane.oneclass.model.ensemble import Ensemble
 from outlane.oneclass.paper.pooled import PooledEnsemble
 from outlane.options import TrainingOptions
 from outlane.storage.envelope import MODEL, short_checksum
 from outlane.storage.plain import Stored
+from outlane.usual import Usual
 
 
 class Model(Stored, frozen=True, kw_only=True):
@@ -29,21 +30,31 @@ class Model(Stored, frozen=True, kw_only=True):
     options: TrainingOptions
     rows: int  # that it was trained on
     schema: Schema
+    baselines: Baselines | None  # None if it reads plain values
     features: Features
     scorer: Ensemble | PooledEnsemble | Blend
     cold: ColdScale | None
-    baseline: Baseline
-    echo: Echo | None
+    distance: Distance | None
     calibration: Calibration
     factor: BayesFactor
     faults: Faults | None
     explainer: Explainer
+    usual: Usual
 
     def __post_init__(self) -> None:
-        parts, baseline = (self.scorer, self.explainer, self.faults or self.scorer), self.baseline
+        parts, numbers = (
+            (self.scorer, self.explainer, self.faults or self.scorer),
+            self.schema.numbers,
+        )
         reads = {part.reads for part in parts}
-        reads.add((len(baseline.middle), tuple(len(f) + UNSEEN for f in baseline.frequencies)))
-        if reads != {(len(self.columns), self.schema.sizes)}:
+        columns = len(self.distance.gains) - len(numbers) if self.distance else len(self.columns)
+        reads.add((columns, tuple(len(each) + UNSEEN for each in self.usual.frequencies)))
+        fields = {
+            len(self.usual.scaling.gain),
+            len(self.baselines.sizes if self.baselines else numbers),
+        }
+        fields.add(len(self.distance.reaches if self.distance else numbers))
+        if reads != {(len(self.columns), self.schema.sizes)} or fields != {len(numbers)}:
             raise ValueError("the parts of the model do not fit each other")
         self.policy()  # Refuses costs that do not fit the classes.
 
@@ -80,4 +91,4 @@ class Model(Stored, frozen=True, kw_only=True):
 
     @cached_property
     def _units_for_reasons(self) -> Floats:
-        return self.explainer.units.table(self.schema.numbers)
+        return self.explainer.units.table(() if self.baselines else self.schema.numbers)

@@ -17,6 +17,7 @@ class TrainingOptions(Stored, frozen=True, kw_only=True):
     # Format 1 did not keep `normal`. In its place, these labels are known to be faults.
     known_faults: tuple[str, ...] | None = None
     ordered: bool = False
+    timezone: str | None = None  # whose days and weeks the rhythms follow
     features: tuple[str, ...] = ()  # the caller's own, by name
     sampler: Sampler | None = None  # Without one, the model is the default one.
     contamination: float | None = None
@@ -31,6 +32,10 @@ class TrainingOptions(Stored, frozen=True, kw_only=True):
             raise InputError(f"The contamination is {share:g}; give a share from 0 to below 0.5.")
         if not isinstance(self.seed, int | np.integer) or not 0 <= self.seed < 2**64:
             raise InputError(f"The seed is {self.seed}; give a whole number from 0 up.")
+        if self.timezone is not None and not self.choices.time:
+            raise InputError(
+                "--timezone is for the rhythms of a model with times; give --time COL."
+            )
         Policy(false_alarm_rate=self.false_alarm_rate)
 
     @property

@@ -1,13 +1,17 @@
 """The record's path, which training, files, river and the daemon all take:
 
-batch → features → cluster, margin → p-value → posterior → action → incidents
+batch → baselines → features → cluster, margin → p-value → posterior → action → incidents
 """
 
-from outlane.adaptation.adaptation import Adaptation
-from outlane.calibration.echo import AddEcho
+from outlane.baselines.baselines import Baselines
+from outlane.baselines.expecting import Expecting
+from outlane.baselines.new_values import NewValues
+from outlane.calibration.live import LiveCalibration
 from outlane.decision.policy import Policy
+from outlane.durations import Pace
 from outlane.faults.weighing import Weighing
-from outlane.features.features import AddFeatures, Columns
+from outlane.features.features import AddFeatures
+from outlane.features.rates import Rates
 from outlane.features.units import ModelUnits
 from outlane.fields.batch import Batch
 from outlane.fields.schema import Schema
@@ -19,22 +23,33 @@ from outlane.rows import Rows, Stage
 from outlane.state.clock import Clock
 from outlane.state.keys import KeyTable
 from outlane.state.order import Order
+from outlane.state.pace import Pacing
 from outlane.state.state import State
 from outlane.verdicts.verdicts import Verdicts
 
 
-class Describing:
-    """The first half of the path, from a record's fields to the values that are scored."""
+class Placing:
+    """The start of the path, which needs no model: whose record it is, when, and what it reads."""
 
     def __init__(
-        self, schema: Schema, columns: Columns, state: State, max_keys: int, context: bool
+        self,
+        schema: Schema,
+        state: State,
+        max_keys: int,
+        context: bool,
+        pace: Pace | None,
+        interval: float | None,
     ) -> None:
-        self.clock, self.keys = Clock(state), KeyTable(state, max_keys) if schema.key else None
-        self.stages: list[Stage] = [ModelUnits(schema), self.clock]
-        if self.keys:
-            self.stages.append(self.keys)
+        self.keys = KeyTable(state, max_keys) if schema.key else None
+        self.clock = Clock(state, interval)
+        self.stages: list[Stage] = [self.keys, self.clock] if self.keys else [self.clock]
         if context:
-            self.stages += [Order(state, schema), AddFeatures(state, columns)]
+            self.stages.append(Order(state, schema))
+        if pace:
+            self.stages.append(Pacing(state, pace))
+        if schema.counters:
+            self.stages.append(Rates(state, schema))
+        self.stages.append(ModelUnits(schema))
 
     def run(self, batch: Batch, learn: bool = True) -> Rows:
         rows = Rows.of(batch, learn)
@@ -43,7 +58,7 @@ class Describing:
         return rows
 
 
-class Pipeline(Describing):
+class Pipeline(Placing):
     """All of the path. With a `pace` it adapts, and with a `budget` it follows incidents."""
 
     def __init__(
@@ -52,17 +67,23 @@ class Pipeline(Describing):
         policy: Policy,
         state: State,
         max_keys: int,
-        pace: int | None,
+        pace: Pace | None,
         budget: float | None,
     ) -> None:
-        super().__init__(model.schema, model.columns, state, max_keys, model.context)
-        self._model, self._policy = model, policy
-        self.stages.append(scoring := Scoring(model.scorer, model.columns, model.cold))
-        if pace:
-            self.stages.append(Adaptation(state, scoring, model.baseline, pace))
-        if model.echo:
-            self.stages.append(AddEcho(state, model.echo))
-        self.stages.append(Weighing(model.calibration, model.faults))
+        schema, adapt = model.schema, pace is not None
+        super().__init__(schema, state, max_keys, model.context, pace, model.usual.interval)
+        self._model, self._policy, stages = model, policy, self.stages
+        self.expects = model.baselines is not None or (adapt and bool(schema.numbers))
+        if self.expects:
+            baselines = model.baselines or Baselines.of_whole_stream(model.usual.scaling)
+            stages.append(Expecting(state, baselines, model.baselines is not None, adapt))
+        if adapt and schema.categories:
+            stages.append(NewValues(state, len(schema.categories)))
+        stages.append(AddFeatures(state, model.columns))
+        stages.append(Scoring(model.scorer, model.columns, model.cold, model.distance))
+        stages.append(Weighing(model.calibration, model.faults))
+        if adapt:
+            stages.append(LiveCalibration(state, (model.faults or model).calibration))
         self.incidents = Incidents(state, model, policy, budget) if budget else None
 
     def judge(self, batch: Batch) -> Verdicts:

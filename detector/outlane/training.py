@@ -1,25 +1,25 @@
 """From a table of raw rows to a model, and a report of what was found on the way."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 from msgspec import structs
 
-from outlane.adaptation.fitting import fit_baseline
 from outlane.arrays import Flags, Floats, Ints
-from outlane.calibration import echo
+from outlane.baselines.fitting import fit_baselines
+from outlane.baselines.zones import Zone
 from outlane.calibration.cold import fit_cold
 from outlane.calibration.curve import calibrate
 from outlane.decision.costs import UNKNOWN
 from outlane.decision.factor import BayesFactor
+from outlane.durations import DEFAULT_PACE, Pace
 from outlane.errors import InputError
 from outlane.explanation.fitting import fit_explainer
 from outlane.faults.fitting import fit_faults
 from outlane.faults.lookalikes import label_lookalikes
-from outlane.features.averages import have_past
 from outlane.features.feature import as_stored, feature_named
-from outlane.features.features import CONTEXT, Columns, Features
+from outlane.features.features import CONTEXT, AddFeatures, Columns, Features
 from outlane.fields.advice import advise
 from outlane.fields.batch import Batch
 from outlane.fields.labels import UNLABELLED, Labels, read_labels
@@ -30,14 +30,16 @@ from outlane.fields.source import Reject
 from outlane.fields.table import Table
 from outlane.fields.values import fold
 from outlane.model import Model
+from outlane.oneclass.distance import fit_distance
 from outlane.oneclass.fit.fitting import fit_ensemble
 from outlane.oneclass.scoring import Scoring
 from outlane.oneclass.training import Trained, Trainer, train
 from outlane.options import TrainingOptions
-from outlane.pipeline import Describing
+from outlane.pipeline import Placing
 from outlane.progress import Progress, silent
 from outlane.rows import Rows
 from outlane.state.state import State
+from outlane.usual import fit_usual
 
 _EXPLAINER_ROWS = 100_000
 _WANDERING = 0.5
@@ -65,17 +67,18 @@ def train_model(
     """The fields of an earlier model's schema, `before`, keep their kinds."""
     if not len(table):
         raise InputError("The data has no rows to train on.")
+    Zone.named(options.timezone)  # Refuse a wrong name before the long work.
     choices = options.choices.resolve(table.header)
     labels = _labels(table, choices.label, options)
     options = structs.replace(options, choices=choices, known_faults=None)
     schema, batch, odd_cells = prepare(table, choices, ~labels.faulty, before)
     labels = Labels(labels.classes, labels.index[batch.positions])
-    advice = list(advise(schema, batch, labels.faulty, [*choices.number, *choices.log]))
+    advice = list(advise(schema, batch, labels.faulty, choices.amounts))
     if labels.classes and options.contamination != 0:
         labels, notes = _spread_labels(schema, batch, labels)
         advice += notes
     model, suspects, held_out = _fit(schema, batch, labels, options, progress)
-    if model.baseline.wander > _WANDERING and not model.context:
+    if model.usual.wander > _WANDERING and not model.context:
         advice.append(
             "Neighbouring rows are alike; if they come in time order, give --time COL or --ordered."
         )
@@ -94,74 +97,83 @@ def _fit(
 ) -> tuple[Model, Ints, Floats]:
     """The model, the positions of the rows that it finds suspect, and the held-out p-values."""
     seed, contamination, faulty = options.seed, options.contamination, labels.faulty
-    features = _fit_features(schema, batch, ~faulty, options)
-    columns, sizes = Columns(schema, features), np.array(schema.sizes, np.int64)
-    values = _describe(schema, columns, batch)[0].values
+    zone = Zone.named(options.timezone) if schema.time else None
+    state, sizes = State(schema), np.array(schema.sizes, np.int64)
+    interval, pace = _interval(batch) if schema.time else None, Pace.of(DEFAULT_PACE)
+    every = Placing(schema, state, len(batch), True, pace if zone else None, interval).run(batch)
+    baselines, usual = None, ~faulty
+    if options.has_context and schema.numbers:
+        baselines, settled = fit_baselines(every, usual, state, zone)
+        usual &= settled
+    features = _fit_features(schema, every, usual, options)
+    AddFeatures(state, columns := Columns(schema, features)).advance(every)
 
-    # From here on the rows are the normal ones. With no times, none is late and all join.
-    usual = ~faulty if labels.classes else slice(None)
-    rows, state = _describe(schema, Columns(schema), replace(batch.take(usual), times=None))
-    rows.values = values[usual]
+    # From here on the rows are the normal ones.
+    rows = every.take(slice(None) if usual.all() else usual)
     trained = _fit_scorer(rows, sizes, options, progress)
     rows.scores, held = trained.scorer.score(rows.values, rows.codes), trained.held_out
-    typical = rows.values[np.argsort(rows.scores.score)[len(rows) // 20]]
 
     # The later stages learn from the scores that rows get when the scorer has not seen them.
     scores = rows.scores.score
     scores[held] = trained.held_out_scores.score
-    cold = fit_cold(trained.score_unseen, rows.values, held, columns)
-    Scoring(trained.scorer, columns, cold).shift_cold(scores, rows.values)
-    before_echo, lift = scores[held], None
-    if options.has_context and have_past(rows, echo.SPAN):
-        echo.AddEcho(state, lift := echo.fit_echo(before_echo)).advance(rows)
-    baseline = fit_baseline(rows, sizes, typical, before_echo)
-    if cold or lift:
-        run = min(1 / (1 - baseline.persistence), _LONGEST_RUN)
-        trained = trained._replace(
-            held_out_scores=trained.held_out_scores._replace(score=scores[held]),
-            calibration=calibrate(scores[held], contamination, run),
-        )
+    cold = fit_cold(trained.score_unseen, rows.values, held, columns) if options.features else None
+    distance, alone = None, len(schema.fields) == 1
+    if baselines:
+        distance = fit_distance(rows.values, rows.swings, columns.field_of, scores[held], alone)
+    scoring = Scoring(trained.scorer, columns, cold, distance)
+    scoring.amend(rows)
+    as_stream = fit_usual(rows, sizes, interval)
+    if cold or distance:
+        run = min(1 / (1 - as_stream.persistence), _LONGEST_RUN)
+        trained = trained.with_scores(scores, calibrate(scores[held], contamination, run))
 
     faults, factor = None, BayesFactor(ceiling=1 / trained.calibration.lowest_rate)
     if labels.classes:
-        known = values[faulty], batch.codes[faulty], labels.index[faulty], labels.classes
-        settings = factor, seed, options.has_context, contamination
-        faults = fit_faults(rows.values, rows.codes, sizes, trained, *known, *settings)
+        scoring.advance(known := every.take(faulty))
+        cases = known.values, known.codes, labels.index[faulty], labels.classes, factor, seed
+        faults = fit_faults(
+            rows.values,
+            rows.codes,
+            sizes,
+            trained,
+            *cases,
+            ordered=options.has_context,
+            contamination=contamination,
+            scores=known.scores.score,
+        )
     trusted = np.delete(np.arange(len(rows)), trained.suspects)
     trusted = trusted[:: len(trusted) // _EXPLAINER_ROWS + 1]
-    examples = columns.for_reasons(rows.values[trusted]), rows.codes[trusted]
+    examples = columns.for_reasons(rows.values[trusted]), rows.codes[trusted], sizes
     model = Model(
         options=options,
-        rows=len(rows),
+        rows=int(np.sum(~faulty)),
         schema=schema,
+        baselines=baselines,
         features=features,
         scorer=trained.scorer,
         cold=cold,
-        baseline=baseline,
-        echo=lift,
+        distance=distance,
         calibration=trained.calibration,
         factor=factor,
         faults=faults,
-        explainer=fit_explainer(*examples, sizes, rows.scores.cluster[trusted], seed),
+        explainer=fit_explainer(
+            *examples, rows.scores.cluster[trusted], seed, rows.numbers[trusted]
+        ),
+        usual=as_stream,
     )
-    return (
-        model,
-        batch.positions[usual][trained.suspects],
-        trained.calibration.p_value(scores[held]),
-    )
+    suspects = batch.positions[usual][trained.suspects]
+    return model, suspects, trained.calibration.p_value(scores[held])
 
 
-def _describe(schema: Schema, columns: Columns, batch: Batch) -> tuple[Rows, State]:
-    """The first half of the record's path, as a new stream would take it."""
-    state = State(schema)
-    return Describing(schema, columns, state, len(batch), context=True).run(batch), state
+def _interval(batch: Batch) -> float | None:
+    """The mean seconds between rows that are in order, without the ends, where wild times lie."""
+    times = np.empty(0) if batch.times is None else batch.times[~np.isnan(batch.times)]
+    times = times[len(times) // 10 : len(times) - len(times) // 10]
+    return float(np.ptp(times)) / (len(times) - 1) or None if len(times) > 1 else None
 
 
-def _fit_features(
-    schema: Schema, batch: Batch, normal: Flags, options: TrainingOptions
-) -> Features:
+def _fit_features(schema: Schema, rows: Rows, normal: Flags, options: TrainingOptions) -> Features:
     kinds = *(CONTEXT if options.has_context else ()), *map(feature_named, options.features)
-    rows, _ = _describe(schema, Columns(schema), batch)
     return Features(as_stored(each) for kind in kinds if (each := kind.fit(schema, rows, normal)))
 
 

@@ -86,7 +86,10 @@ def test_a_burst_is_one_incident(score):
 
 
 def test_adapting_still_writes_alerts(score):
-    assert score([USUAL, SLOW], "--adapt").lines == score([USUAL, SLOW]).lines != []
+    (frozen,) = score([USUAL, SLOW], "--no-adapt").lines
+    for pace in ("90m", "3000"):
+        (adapting,) = score([USUAL, SLOW], "--adapt", "--pace", pace).lines
+        assert (adapting["id"], adapting["score"]) == (frozen["id"], frozen["score"])
 
 
 def test_data_cannot_drive_the_terminal(score):

@@ -140,7 +140,7 @@ def test_fields_named_like_the_added_ones_are_the_records_own(train, broker, tmp
 def test_an_export_with_the_newest_row_first_trains_the_same_model(train, tmp_path):
     at = 1.79e9 + np.arange(600)
     frame = servers().assign(at=at, sent_total=np.exp(servers()["cpu"]).cumsum().round(2))
-    assert "a counter: sent_total" in train(frame, "--time", "at").out
+    assert "as rates unless given to --number: sent_total" in train(frame, "--time", "at").out
     due = (tmp_path / "m").read_bytes()
     assert train(frame[::-1], "--time", "at").code == 0
     assert (tmp_path / "m").read_bytes() == due

@@ -1,12 +1,10 @@
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 
 from outlane.features.averages import SPAN, Averages
 from outlane.state.order import PATIENCE
-from tests.support.hosts import batch_of, disturbed, keyed, plain, traffic
-from tests.support.stages import KEYED, described
+from tests.support.stages import described
 
 VALUES = np.random.default_rng(0).normal(size=200)
 
@@ -60,36 +58,3 @@ def test_an_odd_time_shuts_out_no_later_record(time):
 def test_a_clock_that_is_set_back_is_followed():
     found = averages(VALUES, np.r_[1000:1050, :150].astype(float))
     assert found[-1] == pytest.approx(averages(VALUES)[-1], abs=1e-5)
-
-
-@pytest.mark.parametrize(("each", "span"), [(1, 0), (6, 3), (40, SPAN)])
-def test_the_span_is_what_half_of_the_training_rows_have_behind_them(each, span):
-    rows = described(VALUES[:120], keys=[str(row // each) for row in range(120)])
-    feature = Averages.fit(KEYED, rows, np.ones(120, bool))
-    assert (feature.span if feature else 0) == span
-
-
-def test_one_host_at_the_level_of_another_alerts_only_with_context():
-    frame = disturbed(traffic(2000, 1), 1500, 1800, by=50, host="h3", field="load")
-    moved = (frame["load"] != traffic(2000, 1)["load"]).to_numpy()
-    assert (keyed().p_value(frame)[moved] < 0.001).all()
-    assert (plain().p_value(frame)[moved] < 0.001).mean() < 0.2
-
-
-def test_new_and_evicted_keys_alert_about_as_often_as_warm_ones():
-    def rate(frame, **settings):
-        evidence = keyed().stream(**settings).scores(batch_of(keyed(), frame))
-        return (evidence.p_value[1000:] < 0.01).mean()
-
-    frame = traffic(30_000, 2)
-    warm = rate(frame)
-    assert warm / 10 < rate(frame.with_columns(host=pl.int_range(30_000))) < 2 * warm
-    assert warm / 10 < rate(frame, max_keys=18) < 2 * warm
-
-
-def test_the_value_expected_of_a_host_is_its_own_level():
-    frame = disturbed(traffic(2000, 1), 1500, 1600, by=50, host="h3", field="load")
-    verdicts = keyed().stream().advance(batch_of(keyed(), frame))
-    (rows,) = (frame["load"] != traffic(2000, 1)["load"]).to_numpy().nonzero()
-    for first, *_ in verdicts.causes(rows):
-        assert (first.field, first.expected) == ("load", pytest.approx(30, abs=3))

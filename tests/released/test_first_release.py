@@ -32,15 +32,37 @@ def about(value):
     return value
 
 
-@pytest.mark.parametrize("name", ["plain", "labelled", "paper", "keyed"])
+@pytest.mark.parametrize("name", ["plain", "labelled", "paper"])
 def test_a_model_keeps_its_id_and_its_verdicts(name):
     verdicts = Detector.load(FOLDER / f"{name}.outlane").decide(RECORDS[:180])
     assert verdicts[115:] == about(recorded(name))
 
 
-def test_a_stream_goes_on_with_its_context_its_new_normal_and_its_incidents():
+def column(verdicts, name):
+    return [verdict[name] for verdict in verdicts]
+
+
+def test_a_keyed_model_keeps_its_id_and_its_margins():
+    """Its recent scores no longer lift the next, which changes a p-value but no clear verdict."""
+    found = Detector.load(FOLDER / "keyed.outlane").decide(RECORDS[:180], adapt=False)[115:]
+    for now, then in zip(found, recorded("keyed"), strict=True):
+        clear = not 0.0005 < then["p_value"] < 0.002
+        names = "model", "key", "cluster", "margin", *["action", "because"] * clear
+        assert [now[name] for name in names] == about([then[name] for name in names])
+
+
+def test_a_stream_goes_on_with_its_keys_levels_its_new_normal_and_its_incidents():
     stream = Detector.load(FOLDER / "keyed.outlane").stream(adapt=True, pace=200)
     stream.restore((FOLDER / "keyed.state").read_bytes())
+    opened = [(each.id, each.key, each.started, each.worst.id) for each in stream.open_incidents]
     verdicts = stream.step(RECORDS[900:])
-    assert verdicts[:100:2] + verdicts[100::10] == about(recorded("after-state"))
-    assert msgspec.to_builtins(stream.incidents) == about(recorded("incidents"))
+    found, due = verdicts[:100:2] + verdicts[100::10], recorded("after-state")
+    assert column(found, "action") == column(due, "action")
+
+    endings = [each for each in stream.incidents if each.status == "resolved"]
+    assert {(each.id, each.key) for each in endings} == {each[:2] for each in opened}
+    assert {each[:3] for each in opened} == {
+        (each["id"], each["key"], each["started"]) for each in recorded("incidents")
+    }
+    assert not stream.open_incidents
+    assert "opened" not in column(msgspec.to_builtins(stream.incidents), "status")

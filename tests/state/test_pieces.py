@@ -10,7 +10,7 @@ from tests.support.hosts import batch_of, keyed, traffic
 
 @pytest.fixture(autouse=True)
 def small_pieces(monkeypatch):
-    monkeypatch.setattr(state, "_PIECE_BYTES", 5000)
+    monkeypatch.setattr(state, "_PIECE_BYTES", 100_000)
 
 
 def restored(pieces, **settings):
@@ -49,7 +49,8 @@ def test_after_a_reload_or_an_unfinished_save_the_changes_are_everything():
         assert restored(stream.changes()).snapshot() == stream.snapshot()
 
 
-def test_a_missing_piece_is_damage():
+def test_a_missing_piece_is_damage(monkeypatch):
+    monkeypatch.setattr(state, "_PIECE_BYTES", 2_000_000)  # A key with rhythms takes 18 KB.
     stream = keyed().stream()
     stream.step(traffic(2000, 0, hosts=500))
     pieces = list(stream.changes())
@@ -65,11 +66,11 @@ def test_sections_and_columns_go_by_name():
     stream = keyed().stream()
     stream.step(traffic(500, 0))
     snapshot = assemble([stream.snapshot()])
-    assert list(snapshot.sections["Averages"].keyed) == ["average", "age", "wild"]
+    assert list(snapshot.sections["order"].keyed) == ["last", "before", "checksum", "late"]
     assert set(snapshot.sections["keys"].keyed["text"]) == {"", *(f"h{k}" for k in range(20))}
 
-    snapshot.sections["unknown"] = snapshot.sections["echo"]
+    snapshot.sections["unknown"] = snapshot.sections["Means"]
     assert restored([STATE.seal(snapshot)]).snapshot() == stream.snapshot()
-    snapshot.sections["echo"] = msgspec.structs.replace(snapshot.sections["echo"], version=2)
-    with pytest.raises(InputError, match=r"version 2 of 'echo'.*upgrade"):
+    snapshot.sections["Means"] = msgspec.structs.replace(snapshot.sections["Means"], version=2)
+    with pytest.raises(InputError, match=r"version 2 of 'Means'.*upgrade"):
         restored([STATE.seal(snapshot)])

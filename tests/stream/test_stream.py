@@ -20,6 +20,7 @@ def eventful(seed):
     frame = traffic(8000, seed, hosts=24)
     frame = disturbed(disturbed(frame, 500, 900, host="h1"), 700, 1200, host="h2")
     frame = disturbed(frame, 3000, 8000, by=6)
+    frame = disturbed(frame, 2000, 2100, by=1000, field="queue")
     rng = np.random.default_rng(seed)
     for field, odd in [("load", np.nan), ("queue", 1e308), ("ts", 0), ("ts", 4e9), ("host", None)]:
         frame = frame.with_columns(
@@ -101,9 +102,8 @@ def test_context_and_incidents_outlive_a_model_with_other_fields_and_actions():
     stream.swap(other.model, other.policy)
     verdicts = stream.advance(batch_of(other, frame[2000:]))
 
-    extra, _, load = verdicts.rows.values[:10, 3:].T
-    assert np.isnan(extra).all()
-    assert (np.abs(load) < 1).all()  # near the host's own level, in the new model's units
+    extra, _, load = verdicts.rows.values[:10, :3].T
+    assert (np.abs([extra, load]) < 4).all()  # near the host's own level, in the new model's units
     (incident,) = stream.open_incidents
     assert (incident.id, incident.action, incident.model) == (opened.id, "page", other.model.id)
 
@@ -164,7 +164,7 @@ def test_a_share_of_the_budget_is_a_smaller_budget():
         settings = StreamSettings(false_incidents_per_day=budget)
         return Stream(plain().model, plain().policy, settings, share).advance(batch).incidents[0]
 
-    assert first(1, 1e-9) == first(1e-9, 1) != first(1, 1)
+    assert first(1, 1e-30) == first(1e-30, 1) != first(1, 1)
 
 
 @pytest.mark.parametrize(

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from outlane.features.features import Columns, Features
+from outlane.features.features import AddFeatures, Columns, Features
 from outlane.fields.batch import Batch
 from outlane.fields.columns import Cells
 from outlane.fields.schema import Number, Schema
 from outlane.fields.source import Source
-from outlane.pipeline import Describing
+from outlane.pipeline import Placing
 from outlane.state.state import State
 
 KEYED = Schema((Number("x"),), (), key="key", time="time")
@@ -19,4 +19,6 @@ def described(values, times=None, keys=None, features=()):
     schema, count = KEYED if keys else UNKEYED, len(values)
     columns, codes = Columns(schema, Features(features)), np.zeros((count, 0), np.int32)
     batch = Batch(Source(), np.arange(count), np.c_[values], codes, keys and Cells.of(keys), times)
-    return Describing(schema, columns, State(schema), count, context=True).run(batch)
+    placing = Placing(schema, state := State(schema), count, context=True, pace=None, interval=None)
+    placing.stages.append(AddFeatures(state, columns))
+    return placing.run(batch)

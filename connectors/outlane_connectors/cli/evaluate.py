@@ -65,7 +65,7 @@ def evaluate(
     evaluation.finish(replay.streams.values())
 
     notes = [describe_rate(replay.model, replay.policy)]
-    if stream.adapt:
+    if stream.adapts(replay.model.schema.time is not None):
         notes.append("The model adapts as it goes.")
     if replay.intake.rejected:
         notes.append(f"Records that could not be read: {replay.intake.rejected:,}.")

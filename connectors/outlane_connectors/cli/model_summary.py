@@ -39,6 +39,9 @@ def _reading(model: Model) -> Iterator[str]:
         past = f"its own {schema.key!r}" if schema.key else "the stream"
         clock = f", timed by {schema.time!r}" if schema.time else ""
         yield f"It judges each record with the recent past of {past}{clock}."
+        if schema.time:
+            zone = model.options.timezone or "UTC"
+            yield f"It adapts by default, and its days and weeks are those of {zone}."
     else:
         yield "It judges each record alone."
     if schema.explode:

@@ -30,17 +30,21 @@ class ColumnOptions:
     normal
         The label of normal rows.
     ignore
-        A column to leave out. May be repeated, as may the next three.
+        A column to leave out. May be repeated, as may the next four.
     category
         A column to read as categories, such as status codes.
     number
         A column to read as numbers, though it looks like an ID or a counter.
     log
         A column of numbers to compare by ratio, on a logarithmic scale.
+    counter
+        A running total, to be judged by its rate. It needs --time.
     key
-        The column, @key or @file that names a record's entity. Each has its own context.
+        The column, @key or @file that names a record's entity. Each has its own baselines.
     time
-        The column, or @timestamp, that gives a record's time.
+        The column, or @timestamp, that gives a record's time. The model then adapts.
+    timezone
+        Whose days and weeks the rhythms follow, such as Europe/Paris. UTC unless given.
     ordered
         The records come in order, though they have no time.
     """
@@ -51,8 +55,10 @@ class ColumnOptions:
     category: Several = ()
     number: Several = ()
     log: Several = ()
+    counter: Several = ()
     key: str | None = None
     time: str | None = None
+    timezone: str | None = None
     ordered: Flag = False
 
 
@@ -112,6 +118,7 @@ def train(
         ),
         normal=columns.normal,
         ordered=columns.ordered,
+        timezone=columns.timezone,
         sampler=Sampler(selection=selection) if preset == "paper" else None,
         contamination=contamination,
         false_alarm_rate=decisions.false_alarm_rate,

@@ -56,6 +56,7 @@ def _treatments(schema: Schema, lists: Collection[str]) -> dict[str, list[str]]:
     groups: dict[str, list[str]] = {}
     for number in schema.numbers:
         kind = "lengths of lists" if number.name in lists else "numbers"
+        kind = "counters, as rates unless given to --number" if number.counter else kind
         kind += ", on a log scale" if number.log_unit else ""
         groups.setdefault(kind, []).append(number.name)
     for category in schema.categories:

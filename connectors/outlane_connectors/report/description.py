@@ -30,6 +30,7 @@ def describe_fields(model: Model) -> Iterator[tuple[str, str]]:
         else:
             usual = f"mostly {number(low)} to {number(high)}, median {number(middle)}"
         kind = "number on a log scale" if field.log_unit else "number"
+        kind = "counter, as its rate in a second" if field.counter else kind
         yield field.name, f"{kind}, {usual}{_gaps(field)}"
     for category in model.schema.categories:
         values = ", ".join(category.values[:_MOST_VALUES])

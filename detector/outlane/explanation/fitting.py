@@ -20,17 +20,28 @@ _ROWS_A_CLUSTER = 50
 
 
 def fit_explainer(
-    numbers: Floats, codes: Codes, sizes: Ints, cluster: Ints, seed: int
+    numbers: Floats,
+    codes: Codes,
+    sizes: Ints,
+    cluster: Ints,
+    seed: int,
+    plain: Floats | None = None,
 ) -> Explainer:
+    """The profiles are of the `plain` numbers, where a baseline has changed the first columns."""
     rng = np.random.default_rng(seed)
     sizes = np.asarray(sizes, np.int64)
     rows = _sample(cluster, min(_MOST_ROWS, _MOST_CELLS // (numbers.shape[1] + len(sizes))), rng)
     units = fit_units(numbers[rows], numbers)
     numbers, codes, cluster = bounded(numbers[rows]), codes[rows], cluster[rows]
+    shown = (
+        numbers
+        if plain is None
+        else np.hstack([bounded(plain[rows]), numbers[:, plain.shape[1] :]])
+    )
     values = units.taming.apply(numbers).astype(np.float64)
     seeded = _seed_groups(values, codes, cluster, _group_count(values, sizes), rng)
     peers, everyone = (_fit_peers(values, codes, sizes, each) for each in (seeded, 0 * seeded))
-    return Explainer(units, peers, everyone, fit_profiles(numbers, codes, cluster))
+    return Explainer(units, peers, everyone, fit_profiles(shown, codes, cluster))
 
 
 def _fit_peers(values: Floats, codes: Codes, sizes: Ints, seeded: Ints) -> Peers:

@@ -41,11 +41,16 @@ def fit_faults(
     seed: int,
     ordered: bool = False,
     contamination: float | None = None,
+    scores: Floats | None = None,
 ) -> Faults:
-    """`trained` is the one-class model of the normal rows, which come first."""
+    """`trained` is the one-class model of the normal rows, which come first.
+
+    `scores` are those of the faults, where later stages change what it gives them.
+    """
     rng = np.random.default_rng(seed)
     normal = Labelled(numbers, codes, sizes, np.zeros(len(codes), np.int64), 1)
-    faults = _evened(Labelled(fault_numbers, fault_codes, sizes, labels, len(classes)), rng)
+    faults = Labelled(fault_numbers, fault_codes, sizes, labels, len(classes))
+    faults = faults.take(sample := _evened(faults, rng))
     kept = _named_classes(classes)
     named = np.isin(faults.labels, kept)
     folds, fault_folds = (_deal(rows, ordered, rng) for rows in (normal, faults))
@@ -54,7 +59,7 @@ def fit_faults(
     trusted = rng.permutation(trusted)[:_MOST_NORMAL_ROWS]
     usual, held = normal.take(trusted), normal.take(trained.held_out)
     one_class, held_scores = trained.calibration, trained.held_out_scores.score
-    fault_scores = trained.scorer.score(faults.numbers, faults.codes).score
+    fault_scores = trained.scorer.score(*faults[:2]).score if scores is None else scores[sample]
 
     with threadpool_limits(1):  # The result must not depend on the number of threads.
         forest, *stand_ins = _forests(usual, folds[trusted], faults, fault_folds, rng)
@@ -107,10 +112,10 @@ def _places(rows: Labelled, order: Ints) -> Ints:
     return np.argsort(by_class) - (np.cumsum(counts) - counts)[rows.labels]
 
 
-def _evened(faults: Labelled, rng: np.random.Generator) -> Labelled:
+def _evened(faults: Labelled, rng: np.random.Generator) -> Ints:
     """A bounded sample, in the rows' order. The commonest classes give way first."""
     places = _places(faults, rng.permutation(len(faults.labels)))
-    return faults.take(np.sort(np.argsort(places, kind="stable")[:_MOST_FAULT_ROWS]))
+    return np.sort(np.argsort(places, kind="stable")[:_MOST_FAULT_ROWS])
 
 
 def _deal(rows: Labelled, ordered: bool, rng: np.random.Generator) -> Ints:

@@ -1,4 +1,4 @@
-"""Beside each number, a column that says where its key has lately been.
+"""The context of a model of format 1. Beside each number, it says where its key has lately been.
 
     column = average − slope · x
 
@@ -6,16 +6,10 @@ That is the part of the key's past which x itself does not tell. The average is 
 the key's first `span` values, and from then on exponential with weight 2 / (span + 1), which keeps
 its variance exactly the same. Until then the column is missing, so a new key is judged on its
 fields alone and not on a guess. Wild values stay out of the average.
-
->>> averages = Averages(2, *np.array([[0.0], [99], [99], [0]]))
->>> rows = Rows(np.c_[[4.0, 6, 8, 0]], np.zeros((4, 0), np.int32), None, np.zeros(4))
->>> rows.joins[:] = True
->>> averages.replay(rows).ravel().tolist()
-[nan, nan, 5.0, 7.0]
 """
 
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,16 +19,12 @@ from outlane.features.feature import Feature
 from outlane.fields.schema import Schema
 from outlane.native.compiled import bind, kernel, step
 from outlane.rows import Call, Rows
-from outlane.scaling import fit_scaling
 from outlane.state.order import PATIENCE
 from outlane.state.state import Kept, Keyed
 
 Counts = NDArray[np.uint8]
 
 SPAN = 16
-# A value is wild past this many standard deviations, and past nearly all that training saw.
-_WILD = 6.0
-_NEARLY_ALL = 0.999
 # An average of fewer values cannot tell that another is wild.
 _SURE = 4
 _HUGE = 1e150
@@ -50,7 +40,7 @@ class Averages(Feature, frozen=True):
     slope: Floats
 
     kept: ClassVar = {
-        "average": Kept(portable=True, by_field=True, in_units=True),
+        "average": Kept(portable=True, by_field=True),
         "age": Kept(np.uint8, portable=True, by_field=True),  # values in it, up to the span
         "wild": Kept(np.uint8, portable=True, by_field=True),  # values in a row left out of it
     }
@@ -59,24 +49,6 @@ class Averages(Feature, frozen=True):
         check_shapes(**{name: (getattr(self, name), "d") for name in self.__struct_fields__[1:]})
         if not 0 < self.span <= SPAN:
             raise ValueError(f"the averages' span is {self.span}")
-
-    @classmethod
-    def fit(cls, schema: Schema, rows: Rows, normal: Flags) -> Self | None:
-        """Keys that seldom return have no past to speak of."""
-        span = sum(have_past(rows, age) for age in range(1, SPAN + 1))
-        if not span:
-            return None
-        centre, bound = _extent(rows.numbers[normal])
-        averages = cls(span, centre, bound, 2 * bound, np.zeros(len(centre))).replay(rows)[normal]
-        x = np.clip(rows.numbers[normal], centre - bound, centre + bound)
-        slope = np.array([_slope(*pair) for pair in zip(x.T, averages.T, strict=True)])
-        return cls(span, centre, bound, _extent(x - averages)[1], slope)
-
-    def replay(self, rows: Rows) -> Floats:
-        """The columns, for keys that have no past before these rows."""
-        shape, out = (rows.slots.max() + 1, len(self.centre)), np.empty(rows.numbers.shape)
-        self.advance(rows, {name: np.zeros(shape, k.dtype) for name, k in self.kept.items()}, out)
-        return out
 
     def columns(self, schema: Schema) -> dict[str, str]:
         pairs = zip(schema.numbers, self.centre, strict=True)
@@ -97,31 +69,8 @@ class Averages(Feature, frozen=True):
         return np.array([self.centre, self.bound, self.reach, self.slope])
 
     def _arguments(self, rows: Rows, kept: Keyed, out: Floats) -> tuple[Any, ...]:
-        given = rows.numbers, rows.slots, rows.new, rows.joins
+        given = rows.values[:, : out.shape[1]], rows.slots, rows.new, rows.joins
         return *given, self._settings, self.span, *kept.values(), out
-
-
-def have_past(rows: Rows, age: int) -> bool:
-    """Whether half of the rows have `age` records behind them, so that training sees such rows."""
-    lengths = np.bincount(rows.slots)[int(rows.keys is not None) :]
-    return bool(2 * np.maximum(lengths - age, 0).sum() >= len(rows))
-
-
-def _extent(values: Floats) -> tuple[Floats, Floats]:
-    """Each column's centre, and how far from it a value is wild."""
-    scaling = fit_scaling(values)
-    offsets = np.nan_to_num(np.abs(scaling.apply(values)))
-    usual = np.quantile(offsets, _NEARLY_ALL, axis=0, method="lower")
-    return scaling.centre, np.maximum(_WILD, 1.5 * usual) / scaling.gain
-
-
-def _slope(x: Floats, average: Floats) -> float:
-    known = ~np.isnan(average)
-    x, average = x[known], average[known]
-    if not len(x) or x.min() == x.max():
-        return 0.0
-    x, average = ((values - values.mean()) / np.ptp(x) for values in (x, average))
-    return float(np.clip((x * average).sum() / (x * x).sum(), 0, 1))
 
 
 @kernel

@@ -49,7 +49,7 @@ class Feature(Stored, frozen=True):
         raise NotImplementedError
 
     def shortcut(self, row: Rows, kept: Keyed, out: Floats) -> list[Call] | None:
-        """As a stage's. The row has no clock, and has its time only when it is learned."""
+        """As a stage's. The row has a clock only when it is learned."""
         return None
 
     def for_reasons(self, numbers: Floats, columns: Floats) -> Floats:

@@ -8,15 +8,16 @@ import numpy as np
 
 from outlane.arrays import Floats, Ints
 from outlane.errors import InputError
-from outlane.features.averages import Averages
+from outlane.features import averages  # noqa: F401 (a stored model names it)
 from outlane.features.feature import Feature, feature_named
+from outlane.features.means import Means
 from outlane.fields.schema import Schema
 from outlane.rows import Call, Rows, Stage
 from outlane.state.state import State
 from outlane.storage.plain import convert
 
 # What a model with a key, a time or an order is fitted with. A new feature goes here.
-CONTEXT: tuple[type[Feature], ...] = (Averages,)
+CONTEXT: tuple[type[Feature], ...] = (Means,)
 
 
 class Features:
@@ -74,8 +75,8 @@ class AddFeatures(Stage):
 
     def advance(self, rows: Rows) -> None:
         if self._parts:
-            rows.values = np.empty((len(rows), self._width))
-            rows.values[:, : rows.numbers.shape[1]] = rows.numbers
+            numbers, rows.values = rows.values, np.empty((len(rows), self._width))
+            rows.values[:, : numbers.shape[1]] = numbers
         for feature, kept, span in self._parts:
             if feature.advance(rows, kept, rows.values[:, span]) is not None:  # type: ignore[func-returns-value]
                 raise TypeError("a feature must write its columns into `out`, not return them")

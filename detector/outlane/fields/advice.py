@@ -19,6 +19,12 @@ def advise(
     schema: Schema, batch: Batch, faulty: Flags, amounts: Collection[str] = ()
 ) -> Iterator[str]:
     """`amounts` are the columns that the user has said are numbers."""
+    stamps = [name for name, reason in schema.left_out.items() if reason == "a timestamp"]
+    if stamps and not schema.time:
+        yield (
+            f"{stamps[0]!r} looks like the records' time; give {option('--time', stamps[0])} for a "
+            "model that follows levels and rhythms, and keeps its rate as the stream moves."
+        )
     rows = slice(None, None, len(batch) // _MOST_ROWS + 1)
     columns = np.hstack([batch.numbers[rows], batch.codes[rows]]).T
     for j, (name, values) in enumerate(zip(schema.names, columns, strict=True)):
@@ -35,7 +41,7 @@ def advise(
                 f"{name!r} looks like codes, not amounts; if it is, "
                 f"give {option('--category', name)}."
             )
-        elif is_number and trends_up(values[np.isfinite(values)]):
+        elif is_number and not schema.time and trends_up(values[np.isfinite(values)]):
             yield (
                 f"{name!r} keeps rising; unless it is only sorted, give {option('--ignore', name)}."
             )

@@ -15,6 +15,7 @@ class Choices:
     category: Sequence[str] = ()
     number: Sequence[str] = ()
     log: Sequence[str] = ()
+    counter: Sequence[str] = ()
     key: str | None = None
     time: str | None = None
     label: str | None = None
@@ -38,18 +39,29 @@ class Choices:
             category=several(self.category, "--category"),
             number=several(self.number, "--number"),
             log=several(self.log, "--log"),
+            counter=several(self.counter, "--counter"),
             key=one(self.key, "--key"),
             time=one(self.time, "--time"),
             label=one(self.label, "--label"),
             where={find_name(name, header, "--where"): text for name, text in self.where.items()},
         )
-        for name in {*resolved.number, *resolved.log}.intersection(resolved.category):
+        for name in {*resolved.amounts}.intersection(resolved.category):
             raise InputError(f"{name!r} cannot be both a number and a category; choose one.")
+        for name in set(resolved.counter).intersection(resolved.number):
+            raise InputError(f"{name!r} cannot be both a plain number and a counter; choose one.")
+        if resolved.counter and not resolved.time:
+            raise InputError("A counter is judged by its rate, which needs times; give --time COL.")
         return resolved
+
+    @property
+    def amounts(self) -> tuple[str, ...]:
+        """The columns that are said to be numbers of one kind or another."""
+        return *self.number, *self.log, *self.counter
 
     def within(self, header: Collection[str]) -> "Choices":
         """Without what they say of columns that the header lacks."""
-        lists = {kind: getattr(self, kind) for kind in ("ignore", "category", "number", "log")}
+        kinds = "ignore", "category", "number", "log", "counter"
+        lists = {kind: getattr(self, kind) for kind in kinds}
         kept: dict[str, Any] = {k: [*match_names(header, v).values()] for k, v in lists.items()}
         return replace(self, **kept)
 

@@ -16,6 +16,7 @@ from outlane.fields.recognition import (
     GUESSES,
     are_codes,
     is_placeholder,
+    is_total,
     why_not_category,
     why_not_number,
     words,
@@ -98,7 +99,7 @@ def _infer(
         return _category(name, column, normal, certain=True)
     if isinstance(column, np.ndarray) and column.dtype.kind == "M":
         return "a timestamp"
-    asked = name in choices.number or name in choices.log
+    asked = name in choices.amounts
     if not asked and isinstance(column, Cells):
         sample = [value for value in column.values[:200] if value is not None]
         if sum(map(looks_like_time, sample)) > len(sample) / 2:
@@ -112,10 +113,15 @@ def _infer(
         raise InputError(
             f"{name!r} holds no plain numbers; remove their units, or the option for it."
         )
+    if choices.time and name not in choices.number:
+        known = earlier.counter if isinstance(earlier, Number) else None
+        if name in choices.counter or known or (known is None and is_total(name, values, keys)):
+            number = _number(name, values[normal], log=False)
+            return number if isinstance(number, str) else _as_counter(number)
     codes = not asked and not earlier and _are_codes(name, values[~np.isnan(values)])
     if codes and is_named_as_port(name):  # Ports may seldom repeat, or rise, and yet be no IDs.
         return _category(name, column, normal, certain=True)
-    if not asked and (reason := why_not_number(name, values, keys)):
+    if not asked and (reason := why_not_number(name, values, keys, timed=bool(choices.time))):
         return reason
     if codes:
         return _category(name, column, normal, certain=False)
@@ -166,6 +172,11 @@ def _number(name: str, values: Floats, log: bool) -> Number | str:
         log_unit=unit,
         decimals=_decimals(known),
     )
+
+
+def _as_counter(field: Number) -> Number:
+    """Its rate is no whole number, whatever the totals are."""
+    return Number(field.name, required=field.required, counter=True)
 
 
 def _decimals(values: Floats) -> int | None:

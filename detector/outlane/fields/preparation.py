@@ -113,7 +113,7 @@ def _check_times(table: Table, choices: Choices, batch: Batch, odd_cells: list[R
 
 def _check_lists(table: Table, choices: Choices, schema: Schema, batch: Batch) -> None:
     """Refuse a model in which only the lengths of lists vary, unless those were asked for."""
-    lengths = table.lists.keys() & set(schema.names) - {*choices.number, *choices.log}
+    lengths = table.lists.keys() & set(schema.names) - {*choices.amounts}
     if not lengths:
         return
     columns = dict(zip(schema.names, [*batch.numbers.T, *batch.codes.T], strict=True))

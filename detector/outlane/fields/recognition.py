@@ -19,9 +19,11 @@ GUESSES = ("an ID", "a counter", "free text")
 
 _ID_WORDS = {"id", "uid", "udi", "uuid", "guid", "pid", "key", "idx", "serial", "hash", "session"}
 _ID_NAME = re.compile(r"(user|customer|account|order|session|device|request|item) ?(id|no|number)")
-_COUNTER_WORDS = {
-    *("count", "counter", "total", "cumulative", "uptime", "offset", "index", "unnamed", "row"),
-    *("seq", "sequence", "no", "number", "step", "tick", "elapsed", "odometer"),
+_TOTAL_WORDS = {"count", "counter", "total", "cumulative", "odometer"}
+# These number the rows or tell the time, so their rate would say nothing of what is measured.
+_NUMBERING_WORDS = {
+    *("uptime", "offset", "index", "unnamed", "row"),
+    *("seq", "sequence", "no", "number", "step", "tick", "elapsed"),
 }
 _DATE_WORDS = {"timestamp", "ts", "date", "datetime", "epoch", "at", "created", "updated"}
 _TIME_WORDS = {"time", "t"}  # These name durations too.
@@ -46,8 +48,10 @@ def words(name: str) -> list[str]:
     return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
 
 
-def why_not_number(name: str, values: Floats, keys: Cells | None) -> str | None:
-    """The reason to leave out a numeric column, if there is one."""
+def why_not_number(
+    name: str, values: Floats, keys: Cells | None, timed: bool = False
+) -> str | None:
+    """The reason to leave out a numeric column, if there is one. With times, a trend is none."""
     known = np.isfinite(values)
     named, values = words(name), values[known].clip(-1e150, 1e150)
     if not named or len(values) < 3:
@@ -56,7 +60,9 @@ def why_not_number(name: str, values: Floats, keys: Cells | None) -> str | None:
     climbs = _keeps_rising(steps) or trends_up(values)
     if _is_timestamp(named, values, climbs):
         return "a timestamp"
-    if climbs and _COUNTER_WORDS.intersection(named):
+    numbers_rows = bool(_NUMBERING_WORDS.intersection(named))
+    climbs = climbs and (numbers_rows or _keeps_rising(steps) or not timed)
+    if climbs and (numbers_rows or _TOTAL_WORDS.intersection(named)):
         return "a counter"
     if not (values == np.rint(values)).all():
         return None
@@ -71,6 +77,22 @@ def why_not_number(name: str, values: Floats, keys: Cells | None) -> str | None:
         return "a counter"
     # Measurements would collide in so narrow a range.
     return "an ID" if len(values) == distinct > np.ptp(values) / 2 else None
+
+
+def is_total(name: str, values: Floats, keys: Cells | None) -> bool:
+    """Whether a column, in the order of time, is a running total of something."""
+    known = np.isfinite(values)
+    named, values = words(name), values[known].clip(-1e150, 1e150)
+    if len(values) < 3 or values.min() < 0 or _is_timestamp(named, values, climbs=True):
+        return False
+    if _NUMBERING_WORDS.intersection(named) or _is_named_as_id(named):
+        return False
+    steps = np.diff(values) if keys is None else _steps_within(values, keys.index[known])
+    if _TOTAL_WORDS.intersection(named):  # A total of errors may seldom rise.
+        return _keeps_rising(steps) or bool(steps.any() and steps.min() >= 0)
+    # Steps that are all alike number the rows.
+    rising = len(steps) >= _CONVINCING_ROWS and _keeps_rising(steps)
+    return rising and bool(np.ptp(steps[steps >= 0]))
 
 
 def trends_up(values: Floats) -> bool:

@@ -28,6 +28,7 @@ class Number(Stored, frozen=True):
 
     With a `log_unit`, the model sees asinh(x / unit): a logarithm that also takes zero and below.
     `gap_words` are what training found in place of a number, such as "-", and took as missing.
+    A `counter` is a running total, and the model sees its rate.
     `decimals` is the most that any of its values had, if that was only a few.
     """
 
@@ -37,6 +38,7 @@ class Number(Stored, frozen=True):
     log_unit: float | None = None
     gap_words: tuple[str, ...] = ()
     decimals: Annotated[int, Meta(ge=0, le=MAX_DECIMALS)] | None = None
+    counter: bool = False
 
     @property
     def steps(self) -> int:
@@ -166,6 +168,10 @@ class Schema(Stored, frozen=True):
     @cached_property
     def sizes(self) -> tuple[int, ...]:
         return tuple(len(category.values) for category in self.categories)
+
+    @cached_property
+    def counters(self) -> tuple[int, ...]:
+        return tuple(j for j, field in enumerate(self.numbers) if field.counter)
 
     @cached_property
     def log_units(self) -> dict[int, float]:

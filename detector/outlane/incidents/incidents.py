@@ -16,7 +16,7 @@ from outlane.fields.times import format_times
 from outlane.incidents import runs
 from outlane.incidents.messages import ALL_KEYS, Incident, Worst
 from outlane.incidents.runs import ALERT, RUN, WATCH
-from outlane.incidents.watch import MAX_OPEN, MUTED, close_silent, follow
+from outlane.incidents.watch import MAX_OPEN, close_silent, follow
 from outlane.model import Model
 from outlane.native.layout import CStruct, CStructs
 from outlane.rows import NO_KEY
@@ -35,7 +35,7 @@ _STATUSES = {
 _KINDS = {runs.BURST: "burst", runs.SHIFT: "shift"}
 _MAIN_FIELDS = 3
 _NAMED = ("first", "last", "worst")  # the alerts that an incident names
-_KEPT = ("background", "checked", "era")
+_KEPT = ("sparse", "crowd", "crowd_spread", "linked", "checked", "rows")
 
 
 class Note(msgspec.Struct):
@@ -57,7 +57,7 @@ class SavedIncidents(Stored, frozen=True):
 
     def __post_init__(self) -> None:
         live = self.runs
-        if tuple(live) != RUN.names:
+        if set(live) != set(RUN.names or ()):
             raise ValueError("the runs of alerts have other columns")
         check_shapes(**{name: (column, "r") for name, column in live.items()})
         sources = [live[f"{which}_source"] for which in _NAMED]
@@ -79,6 +79,7 @@ class Incidents:
         saved = state.unkeyed("incidents", SavedIncidents, self._save)
         saved = saved or SavedIncidents({}, _by_column(np.zeros(0, RUN)), {}, [], [])
         self._state, self._model, self._notes = state, model.id, saved.notes
+        self._keyed = model.schema.key is not None
         self._sources, self._actions = saved.sources, saved.actions
         # Runs outlive a change of costs, so their actions are numbered apart from the policy's.
         self._numbers = np.array([_intern(self._actions, name) for name in policy.actions])
@@ -94,10 +95,9 @@ class Incidents:
         self._opened = np.resize(np.array([*self._notes], np.int64), MAX_OPEN + 1)
         self._events = np.zeros(2 * MAX_OPEN, RUN)
         self._watches = np.zeros(1, WATCH)
-        rate, persistence = min(max(policy.rate, 1e-12), 0.999), model.baseline.persistence
-        # The background's memory is so long that chance alone never lifts it to a shift.
-        weight = rate * (1 - persistence) / runs.SHIFTED
-        settings = {"rate": rate, "persistence": persistence, "budget": budget, "weight": weight}
+        settings = {"persistence": model.usual.persistence, "wander": model.usual.wander}
+        settings |= {"rate": min(max(policy.rate, 1e-12), 0.999), "budget": budget}
+        settings["known"] = np.log(runs.GUESSED / model.calibration.lowest_rate)
         for name, value in (saved.watch | settings | {"open": len(self._notes)}).items():
             self._watch[name] = value
 
@@ -106,15 +106,16 @@ class Incidents:
         return self._watches[0]
 
     def advance(self, verdicts: Verdicts) -> list[Incident]:
-        rows, actions, messages, row = verdicts.rows, verdicts.action, [], 0
-        alerts = self._alerts(verdicts, rows.times)
-        if rows.moved:
-            actions = np.where(rows.moved.muted & (actions == 0), MUTED, actions)
-        self._runs = with_room(self._runs, self._state.end)
-        given = self._watches, self._runs, self._opened, self._events, rows.slots, rows.new, actions
+        rows, messages, row = verdicts.rows, [], 0
+        alerts, self._runs = (
+            self._alerts(verdicts, rows.times),
+            with_room(self._runs, self._state.end),
+        )
+        state = self._watches, self._runs, self._opened, self._events
+        given = rows.slots, rows.new, verdicts.action, verdicts.p_value, rows.clock, rows.pace
         while row < len(rows):
             rest = alerts[verdicts.alerts.searchsorted(row) :] if row else alerts
-            row = follow(*given, rest, self._urgency, rows.clock, row)
+            row = follow(*state, (*given, rows.accepted), self._keyed, rest, self._urgency, row)
             if self._watch["events"]:
                 messages += self._report(verdicts)
         return messages
@@ -122,7 +123,7 @@ class Incidents:
     def wait(self, now: float) -> list[Incident]:
         """End the incidents whose keys have been silent for too long by now."""
         self._watch["now"] = now
-        close_silent(self._watch, self._runs, self._opened, self._events)
+        close_silent(self._watch, self._runs, self._opened, self._events, True)
         return list(map(self._end, self._take_events()))
 
     def open(self) -> list[Incident]:
@@ -205,6 +206,7 @@ class Incidents:
         return Incident(
             id=note.id,
             status=note.status,
+            outcome=_outcome(run) if note.status == _STATUSES[runs.RESOLVED] else None,
             kind=_KINDS[int(run["kind"])],
             key=note.key,
             started=started,
@@ -216,6 +218,10 @@ class Incidents:
             fields={field: round(blame / note.samples, 3) for field, blame in main},
             model=self._model,
         )
+
+
+def _outcome(run: CStruct) -> str:
+    return "accepted" if runs.was_accepted(run) else "recovered"
 
 
 def _by_column(runs: CStructs) -> dict[str, Floats]:

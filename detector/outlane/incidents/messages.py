@@ -18,6 +18,8 @@ class Incident(msgspec.Struct, kw_only=True):
     id: str  # its first alert's, followed by ALL_KEYS if it spans the keys of a keyed stream
     group: str | msgspec.UnsetType = msgspec.UNSET
     status: str  # opened, updated, resolved or stale
+    # Once it is resolved: "recovered", or "accepted" if its change has become the new normal.
+    outcome: str | None = None
     kind: str  # burst, or shift once it has lasted
     key: str | None  # None for the whole stream
     started: str | None  # the times of its first and last alerts

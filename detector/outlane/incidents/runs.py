@@ -1,77 +1,111 @@
 """When a run of alerts is an incident, and when it is over.
 
-A run is a key's alerts with short gaps between them. If chance alerts on a share q of the records
-and continues a run with probability c, then of N records a day, N q (1 − c) c^(k − 1) start a run
-that reaches k alerts. An incident opens when that is within the budget. Alerts far past the
-threshold are rarer than q, and so need a shorter run.
+From an alert on, each record of its key adds to a sum of evidence:
+
+    S ← S + log(ε p^(ε − 1)),    and the run is over if S falls to 0
+
+Over normal records the mean of ε p^(ε − 1) is 1, so fewer than one in e^h starts a sum that reaches
+h. An incident therefore opens at h = log(records a day / budget). Two things keep that true of real
+scores. They come in clusters, so only a run's peak counts in full. And a p-value far rarer than the
+rows behind it is a guess, so past that point its surprise counts for half.
 """
 
-from math import e, log
+from math import log
 
 import numpy as np
 
 from outlane.arrays import Floats
-from outlane.native.compiled import kernel
-from outlane.native.layout import CStruct
-from outlane.rows import NO_KEY
+from outlane.native.compiled import kernel, step
+from outlane.native.layout import CStruct, floats
 
-
-def _floats(*lines: str) -> np.dtype[np.void]:
-    return np.dtype([(name, np.float64) for line in lines for name in line.split()])
-
-
-ALERT = _floats("source position element time score p_value action")
-RUN = _floats(
-    "alerts kind era slot",
-    "surprise chance",  # the sum of log(rate / p), and the q that held when the run began
+ALERT = floats("source position element time score p_value action")
+RUN = floats(
+    "alerts kind slot evidence peak",
     "records since gap calm",  # in all; since the last alert; between alerts; towards resolving
+    "accepted",  # how many records it had when a change was last accepted
     "born last seen",  # the clock at the first alert, at the last one, and at the last record
-    "first_source first_position first_time last_source last_position last_time",
-    "worst_source worst_position worst_time worst_score worst_p action",
+    "born_row seen_row seen_time",  # the stream's count of records then, and that record's time
+    "first_source first_position first_element first_time",
+    "last_source last_position last_element last_time",
+    "worst_source worst_position worst_element worst_time worst_score worst_p action",
     "next_sample next_update status row",  # events: the counts due for one, and the latest
-    "first_element last_element worst_element",
 )
-WATCH = _floats(
-    "rate persistence budget",
-    "background weight",  # the alert rate outside incidents, and each record's weight in it
-    "checked era open events",  # the last look for silence, and three counts
-    "row now interval",  # of the record in hand
+WATCH = floats(
+    "rate persistence wander budget",
+    "known",  # the surprise, −log p, that is not yet a guess
+    "sparse",  # the evidence that the stream alerts too often, though too seldom to form runs
+    "crowd crowd_spread linked",  # the log scores of the whole stream's run, and its last key
+    "checked rows open events",  # the last look for silence, and three counts
+    "row now time interval",  # of the record in hand
 )
 
 BURST, SHIFT = 1, 2  # A run's kind, which is 0 until it is an incident.
 # Events. A sampled alert is only explained, to learn the incident's main fields.
 NOTHING, SAMPLED, OPENED, UPDATED, RESOLVED, STALE = range(6)
 
-FEWEST = 3
-# Alerts at this many times the rate are a shift, even if they are too sparse to form runs.
-SHIFTED = 8.0
+GUESSED = 150.0  # times rarer than the rarest of the held-out rows
+EPSILON = 0.1  # as in the Bayes factor
+# Persistence is measured among the highest tenth of the scores. On simulated traffic, those far
+# higher up stay high for about this many times as long.
+_CLUSTERS = 4.0
+# An incident takes three alerts however gross they are, or fewer that stand for this many seconds,
+# since one wild record in a second is no reason to wake anyone.
+_ALONE, FEWEST = 290.0, 3
+SHIFTED = 16.0  # Sparse alerts are tested for coming at this many times the rate.
 _DAY = 86_400.0
-# Calibration is not exact, so chance is taken to alert this much more often than it is seen to.
-_ALLOWANCE = 2.0
-# The budget is split among keys and the whole stream, and among the lengths that a run may have.
-_TESTS = 8.0
-_MOST_SURPRISE = 25.0
+_ORDINARY = 0.01  # A record with a smaller p-value is no sign of recovery.
+_CALM = 10.0  # times an incident's usual gap between alerts
 _LASTING_RECORDS, _LASTING_SECONDS = 1000, 6 * 3600.0
 _HOLD_RECORDS, _HOLD_SECONDS = 1000, 300.0
 _STALE_SECONDS, _STALE_INTERVALS = 900.0, 20
+
+
+@step
+def threshold(watch: CStruct) -> float:
+    return max(log(_DAY / (max(watch.interval, 1e-6) * watch.budget)), 1.0)
+
+
+@kernel
+def weigh(watch: CStruct, run: CStruct, p_value: float, persistence: float, seconds: float) -> bool:
+    """Add the evidence of a record that stands for so long. Returns whether it is now enough."""
+    surprise, enough = -log(max(p_value, 1e-300)), threshold(watch)
+    term = log(EPSILON) + (1 - EPSILON) * min(surprise, (surprise + watch.known) / 2)
+    if term > 0:
+        share = 1 / (1 + _CLUSTERS * persistence / (1 - persistence))
+        run.evidence += share * term + (1 - share) * max(term - run.peak, 0.0)
+    run.evidence = min(run.evidence + min(term, 0.0), enough)
+    run.peak = min(max(run.peak, term), run.evidence)
+    return run.evidence >= enough and (run.alerts >= FEWEST or run.alerts * seconds >= _ALONE)
+
+
+@kernel
+def weigh_sparse(watch: CStruct, alerted: bool) -> bool:
+    """The same sum for the stream's alerts alone, by the odds of SHIFTED times the rate.
+
+    It must go twice as high, since a rate that is a little off would in time reach the threshold.
+    """
+    shifted = min(SHIFTED * watch.rate, (1 + watch.rate) / 2)
+    if not alerted:
+        watch.sparse = max(watch.sparse - (1 - watch.wander) * (shifted - watch.rate), 0.0)
+        return False
+    watch.sparse += (1 - watch.wander) * log(shifted / watch.rate)
+    return watch.sparse >= 2 * threshold(watch)
 
 
 @kernel
 def add_alert(watch: CStruct, run: CStruct, alert: CStruct, urgency: Floats) -> int:
     """Start a run or continue it, and return the event."""
     if not run.alerts:
-        run.surprise = run.records = run.since = run.gap = run.calm = 0
-        run.chance = _ALLOWANCE * max(watch.rate, watch.background)
+        run.evidence = run.peak = run.records = run.since = run.gap = run.calm = run.accepted = 0
         run.first_source, run.first_position = alert.source, alert.position
         run.first_element = alert.element
-        run.first_time, run.born, run.era = alert.time, watch.now, watch.era
+        run.first_time, run.born, run.born_row = alert.time, watch.now, watch.rows
         run.action, run.worst_p, run.next_sample, run.next_update = alert.action, np.inf, 0, 100
+    _count(watch, run)
     run.alerts += 1
-    run.records += 1
-    run.surprise += max(0.0, min(log(watch.rate / alert.p_value), _MOST_SURPRISE))
     run.gap += (run.since + 1 - run.gap) / min(run.alerts, 16)
-    run.calm = max(0.0, run.calm - min(3 * _gap(watch, run), (1 / watch.rate - 1) / 4))
-    run.since, run.seen, run.last = 0, watch.now, watch.now
+    run.calm = max(0.0, run.calm - min(_CALM * _gap(watch, run), (1 / watch.rate - 1) / 4))
+    run.since, run.last = 0, watch.now
     run.last_source, run.last_position, run.last_time = alert.source, alert.position, alert.time
     run.last_element = alert.element
     if alert.p_value < run.worst_p or (
@@ -89,7 +123,10 @@ def add_alert(watch: CStruct, run: CStruct, alert: CStruct, urgency: Floats) -> 
 @kernel
 def _news(run: CStruct, escalated: bool) -> int:
     """An open incident is updated when it escalates, comes to last, or has grown tenfold."""
-    lasting = run.records >= _LASTING_RECORDS or run.last - run.born >= _LASTING_SECONDS
+    # The stream's clock may have been moved by a backfill, so the alerts' own times must agree.
+    long = run.last - run.born >= _LASTING_SECONDS
+    long = long and not run.last_time - run.first_time < _LASTING_SECONDS
+    lasting = long or run.records >= _LASTING_RECORDS
     if escalated or run.alerts >= run.next_update or (lasting and run.kind == BURST):
         run.kind = SHIFT if lasting else run.kind
         run.next_update = max(run.next_update, 10 * run.alerts)
@@ -101,49 +138,41 @@ def _news(run: CStruct, escalated: bool) -> int:
 
 
 @kernel
-def opens(watch: CStruct, run: CStruct, crowd: float) -> bool:
-    """Make it an incident if it is one. A key must stand out from the alert rate of the `crowd`."""
-    chance = min(max(run.chance, _ALLOWANCE * crowd), 1.0)
-    goes_on = 1 - (1 - watch.persistence) * (1 - chance) ** _longest_gap(watch)
-    # In place of 1 − c, what is worst for any c up to `goes_on`.
-    starts = chance * max(1 - goes_on, 1 / (e * run.alerts)) * _DAY / max(watch.interval, 1e-6)
-    rarity = run.surprise / run.alerts - (run.alerts - 1) * log(goes_on)
-    if run.alerts >= FEWEST and goes_on < 1 and rarity >= log(_TESTS * starts / watch.budget):
-        run.kind = BURST
-        if run.slot != NO_KEY:  # Its alerts were no part of the background after all.
-            watch.background = max(0.0, watch.background - watch.weight * run.alerts)
-    elif run.slot == NO_KEY and watch.background >= min(SHIFTED * watch.rate, (1 + watch.rate) / 2):
-        run.kind, run.gap, watch.background = SHIFT, 1 / watch.background, watch.rate
-    return run.kind > 0
-
-
-@kernel
-def add_normal(watch: CStruct, run: CStruct, muted: bool) -> int:
+def add_normal(watch: CStruct, run: CStruct, p_value: float) -> int:
     """The sparser an incident's alerts were, the more normal records it takes to resolve it."""
-    run.records += 1
+    _count(watch, run)
     run.since += 1
-    run.calm, run.seen = 0 if muted else run.calm + 1, watch.now
-    if not run.kind:
-        if run.since >= _longest_gap(watch):
-            run.alerts = 0
-        return NOTHING
+    run.calm += p_value > _ORDINARY
     held = run.calm < _HOLD_RECORDS and watch.now - run.last < _HOLD_SECONDS
-    return NOTHING if held or run.calm < 10 * _gap(watch, run) else RESOLVED
+    return RESOLVED if run.kind and not held and run.calm >= _CALM * _gap(watch, run) else NOTHING
+
+
+def was_accepted(run: CStruct) -> bool:
+    """Whether its alerts stopped soon after a change was accepted, and so because of that."""
+    return bool(0 < 2 * (run["records"] - run["since"]) <= 3 * run["accepted"])
 
 
 @kernel
-def is_silent(watch: CStruct, run: CStruct) -> bool:
-    interval = (run.seen - run.born) / run.records
-    return watch.now - run.seen > max(_STALE_SECONDS, _STALE_INTERVALS * interval)
+def is_silent(watch: CStruct, run: CStruct, waited: bool) -> bool:
+    """The clock alone may have been moved by a backfill, or by one key that is ahead.
+
+    So the record in hand must be that much later too, and the key must have missed many turns.
+    """
+    limit = max(_STALE_SECONDS, _STALE_INTERVALS * (run.seen - run.born) / run.records)
+    turn = (run.seen_row - run.born_row + 1) / run.records
+    missed = watch.rows - run.seen_row > _STALE_INTERVALS * turn
+    return watch.now - run.seen > limit and (
+        waited or (missed and not watch.time - run.seen_time <= limit)
+    )
 
 
-@kernel
-def _longest_gap(watch: CStruct) -> float:
-    """Within a run. It is short enough that independent alerts seldom form one."""
-    return max(1.0, min(0.1 // watch.rate, 32.0))
+@step
+def _count(watch: CStruct, run: CStruct) -> None:
+    run.records += 1
+    run.seen, run.seen_row, run.seen_time = watch.now, watch.rows, watch.time
 
 
-@kernel
+@step
 def _gap(watch: CStruct, run: CStruct) -> float:
     """The records from one alert to the next, within the limits of what counts as an incident."""
-    return max(3.0, min(run.gap, 1 / (SHIFTED * watch.rate)))
+    return max(1.0, min(run.gap, 1 / (SHIFTED * watch.rate)))

@@ -81,6 +81,8 @@ def _as_numba_sees(value: Any) -> Any:
     """A float is NumPy's, and the columns of a structured array's elements are attributes."""
     if isinstance(value, np.ndarray) and value.dtype.names:
         return value.view((np.record, value.dtype))
+    if type(value) is tuple:
+        return tuple(map(_as_numba_sees, value))
     return np.float64(value) if isinstance(value, float) else value
 
 

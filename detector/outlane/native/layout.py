@@ -14,6 +14,11 @@ CStructs: TypeAlias = Any
 _CACHE_LINE = 64
 
 
+def floats(*lines: str) -> np.dtype[np.void]:
+    """A structured dtype with a number for each word."""
+    return np.dtype([(name, "<f8") for line in lines for name in line.split()])
+
+
 def c_struct(**columns: tuple[type, tuple[int, ...]]) -> np.dtype[np.void]:
     """A structured dtype that fills whole cache lines. Each column has a type and a shape."""
     packed = np.dtype([(name, *column) for name, column in columns.items()], align=True)
@@ -42,10 +47,10 @@ def kernel_input(numbers: Floats, codes: Codes) -> tuple[Floats, Codes]:
     """One type and layout, read-only, so that a kernel is compiled once whatever it is given."""
     if len(numbers) != len(codes):
         raise ValueError("numbers and codes must have the same rows")
-    return _read_only(numbers, np.float64), _read_only(codes, np.int32)
+    return read_only(numbers, np.float64), read_only(codes, np.int32)
 
 
-def _read_only(array: NDArray[Any], kind: type) -> NDArray[Any]:
+def read_only(array: NDArray[Any], kind: type = np.float64) -> NDArray[Any]:
     view: NDArray[Any] = np.ascontiguousarray(array, kind).view()
     view.flags.writeable = False
     return view

@@ -1,40 +1,48 @@
 """The stage that gives each row its cluster, its margin and its score."""
 
-from outlane.arrays import Codes, Floats
+from collections.abc import Iterator
+from typing import Any
+
 from outlane.calibration.cold import ColdScale, shift_cold
 from outlane.features.features import Columns
 from outlane.native.compiled import bind
+from outlane.oneclass.distance import Distance, add_distance
 from outlane.rows import Call, Rows, Stage, items_of
-from outlane.scores import Scorer, Scores
+from outlane.scores import Scorer
 
 
 class Scoring(Stage):
     """With a `cold` scale, a score means the same whether or not the row's key has a past."""
 
-    def __init__(self, scorer: Scorer, columns: Columns, cold: ColdScale | None) -> None:
-        self._scorer = scorer
+    def __init__(
+        self, scorer: Scorer, columns: Columns, cold: ColdScale | None, distance: Distance | None
+    ) -> None:
+        self._scorer, self._distance = scorer, distance
         self._cold = (columns.sources, cold.knots, cold.shifts) if cold else None
 
     def advance(self, rows: Rows) -> None:
-        rows.scores = self.score(rows.values, rows.codes)
+        rows.scores = self._scorer.score(rows.values, rows.codes)
+        self.amend(rows)
 
-    def score(self, values: Floats, codes: Codes) -> Scores:
-        scores = self._scorer.score(values, codes)
-        self.shift_cold(scores.score, values)
-        return scores
-
-    def shift_cold(self, scores: Floats, values: Floats) -> None:
-        if self._cold:
-            shift_cold(scores, values, *self._cold)
+    def amend(self, rows: Rows) -> None:
+        """Turn the one-class model's scores into the rows' own."""
+        for change, *arguments in self._amendments(rows):
+            change(*arguments)
 
     def shortcut(self, row: Rows) -> list[Call]:
-        scores = row.scores.score
-        score_row, out = (
-            bind(self._scorer.row_scorer(), row.values[0], row.codes[0]),
-            items_of(scores),
-        )
+        if row.learn:  # No stage that has a shortcut learns from the score.
+            return []
+        score_row = bind(self._scorer.row_scorer(), row.values[0], row.codes[0])
+        out = items_of(row.scores.score)
 
         def score() -> None:
             out[0] = score_row()
 
-        return [score, bind(shift_cold, scores, row.values, *self._cold)] if self._cold else [score]
+        return [score, *(bind(*call) for call in self._amendments(row))]
+
+    def _amendments(self, rows: Rows) -> Iterator[tuple[Any, ...]]:
+        """Kernels that change the scores in place, each with its arguments."""
+        if self._cold:
+            yield shift_cold, rows.scores.score, rows.values, *self._cold
+        if self._distance:
+            yield add_distance, rows.scores.score, rows.values, rows.swings, *self._distance.terms

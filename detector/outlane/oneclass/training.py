@@ -34,6 +34,14 @@ class Trained(NamedTuple):
     # From other numbers for all the rows, to the scores that the held-out ones would then get.
     score_unseen: Callable[[Floats], Scores]
 
+    def with_scores(self, scores: Floats, calibration: Calibration) -> "Trained":
+        """Once later stages have amended the scores of all the rows."""
+        return self._replace(
+            calibration=calibration,
+            held_out_scores=self.held_out_scores._replace(score=scores[self.held_out]),
+            suspects=_suspects(scores, calibration),
+        )
+
 
 def train(
     numbers: Floats,
@@ -97,11 +105,15 @@ def _calibrated(
         boundary = np.interp(-np.log(_OUTSIDE), -calibration.log_p, calibration.knots)
         scorer = replace(scorer, boundary=float(boundary))
     final.score[held_out] = scores.score
-    suspects = np.flatnonzero(final.score > calibration.suspect_score)
-    suspects = suspects[np.argsort(-final.score[suspects], kind="stable")]
+    suspects = _suspects(final.score, calibration)
     # Each model numbers its clusters in its own way.
     scores = scores._replace(cluster=final.cluster[held_out])
     return Trained(scorer, calibration, held_out, scores, suspects, score_unseen)
+
+
+def _suspects(scores: Floats, calibration: Calibration) -> Ints:
+    suspects = np.flatnonzero(scores > calibration.suspect_score)
+    return suspects[np.argsort(-scores[suspects], kind="stable")]
 
 
 def _check(numbers: Floats, codes: Codes) -> None:

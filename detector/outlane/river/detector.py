@@ -1,6 +1,7 @@
 """Outlane as a river anomaly detector."""
 
 import os
+from datetime import timedelta
 from threading import Lock
 from typing import Any
 
@@ -28,9 +29,10 @@ class AnomalyDetector(base.AnomalyDetector):
         A trained `Detector`, or the path of a model file. It is never changed. Without one, a
         model is learned from the first 4,096 records, and serves from the 16th on.
     adapt
-        Whether `learn_one` follows a new normal. If not, it only advances each key's context.
+        Whether `learn_one` follows a new normal. If not, the model stays as trained.
     pace
-        How many records a marked change must last to become normal.
+        How long a gross change must last to become normal, or how many records. Without a time
+        field, records are taken to come one a second.
     seed
         For training from a cold start.
 
@@ -49,7 +51,7 @@ class AnomalyDetector(base.AnomalyDetector):
         self,
         model: Detector | str | os.PathLike[str] | None = None,
         adapt: bool = True,
-        pace: int = StreamSettings.pace,
+        pace: str | int | timedelta = StreamSettings.pace,
         seed: int = 0,
     ) -> None:
         self.model, self.adapt, self.pace, self.seed = model, adapt, pace, seed

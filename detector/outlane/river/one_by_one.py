@@ -30,12 +30,15 @@ class OneByOne:
         self._stream, self._lock = stream, Lock()
         self._schema, columns = stream.model.schema, stream.model.columns
         self._reader = reader = RowReader(self._schema, len(columns.sources))
-        self._row = row = Rows.single(reader.numbers, reader.codes, columns.numbers)
+        # A baseline writes its values in place of the numbers, which a feature may still read.
+        values = reader.numbers.copy() if stream.pipeline.expects else reader.numbers
+        self._row = row = Rows.single(reader.numbers[: columns.numbers], reader.codes, values)
         self._key: list[str | None] = [None]
         row.keys = Cells(self._key, row.slots.copy())
         self._read = reader.read
         self._time, self._score = items_of(row.times), items_of(row.scores.score)
         self._keyed = self._schema.key is not None
+        self._placed = self._keyed or self._schema.time is not None
         self._room = self._full = 0
         self._bind()
 
@@ -50,8 +53,8 @@ class OneByOne:
                 batch = self._reader.batch(record, 0)
                 return float(self._stream.pipeline.run(batch, learn=False).evidence.score[0])
             self._read(record)
-            if self._keyed:  # The time only decides whether a record joins its key.
-                self._place(record, None)
+            if self._placed:
+                self._place(record)
             for call in self._looking:
                 call()
             return self._score[0]
@@ -65,8 +68,8 @@ class OneByOne:
                 self._stream.pipeline.run(self._reader.batch(record, 0))
                 return
             self._read(record)
-            if self._keyed or self._schema.time:
-                self._place(record, self._schema.time)
+            if self._placed:
+                self._place(record)
             for call in self._learning:
                 call()
             self._room -= self._keyed
@@ -75,9 +78,9 @@ class OneByOne:
         finally:
             self._lock.release()
 
-    def _place(self, record: Record, time_field: str | None) -> None:
+    def _place(self, record: Record) -> None:
         """Read the record's key and time into the row."""
-        schema = self._schema
+        schema, time_field = self._schema, self._schema.time
         try:
             key = record[schema.key] if schema.key else None
             time = to_time(record[time_field], schema.date_order) if time_field else nan

@@ -5,9 +5,9 @@ from math import nan
 import numpy as np
 from msgspec.structs import astuple
 
-from outlane.arrays import Floats
-from outlane.native.compiled import kernel
-from outlane.rows import Call, Rows, Stage
+from outlane.arrays import Floats, Ints
+from outlane.native.compiled import bind, kernel
+from outlane.rows import NO_KEY, Call, Rows, Stage
 from outlane.state.state import State
 from outlane.storage.plain import Stored
 
@@ -15,10 +15,17 @@ from outlane.storage.plain import Stored
 _TOLERANCE = 300.0
 # So many strays in a row are believed. Going back takes more, since backlogs are common.
 _FORWARD, _BACK = 3, 1000
+# One key's clock may be wrong, so its strays after the first count for this little.
+_SAME_KEY = 0.003
+_SEEDED = 10.0  # Training's interval counts as that of so many records.
+_MOST_OWED = 1800.0  # seconds, so that a backfill does not stop the clock for long after it
 _SPAN = 10_000
 _NEVER = 1e11  # in the year 5138
 
-_ELAPSED, _LATEST, _INTERVAL, _TIMED, _AHEAD, _BEHIND = range(6)
+# The columns of `rows.clock`: the seconds since the stream began, the mean interval between
+# records, and the record's own time, unless that is ahead of the stream's.
+ELAPSED, INTERVAL, TIME = range(3)
+_LATEST = 1  # among the hands
 
 
 class SavedClock(Stored, frozen=True):
@@ -28,55 +35,60 @@ class SavedClock(Stored, frozen=True):
     timed: float = 0.0  # how many records the interval is the mean of
     ahead: float = 0.0  # strays in a row, each way
     behind: float = 0.0
+    slot: float = 0.0  # of the last record
+    strays: float = 0.0  # records since the last whose time was believed
+    owed: float = 0.0  # the seconds that they were given, which later steps pay back
 
 
 class Clock(Stage):
     """Records move it, and so does word that time has passed without any."""
 
-    def __init__(self, state: State) -> None:
-        saved = state.unkeyed("clock", SavedClock, self._save) or SavedClock()
-        self._hands = np.array(astuple(saved))
+    def __init__(self, state: State, interval: float | None = None) -> None:
+        first = SavedClock(interval=interval, timed=_SEEDED) if interval else SavedClock()
+        self._hands = np.array(astuple(state.unkeyed("clock", SavedClock, self._save) or first))
 
     def advance(self, rows: Rows) -> None:
-        rows.clock = tick(self._hands if rows.learn else self._hands.copy(), rows.times)
+        tick(self._hands if rows.learn else self._hands.copy(), rows.times, rows.slots, rows.clock)
 
     def shortcut(self, row: Rows) -> list[Call]:
-        return []  # No stage that has a shortcut reads the clock.
+        return [bind(tick, self._hands, row.times, row.slots, row.clock)] if row.learn else []
 
     def wait(self, until: float) -> float:
         """Move on to a time in seconds since 1970, and return the seconds since the start."""
         if _NEVER > until > self._hands[_LATEST]:
-            self._hands[_ELAPSED] += until - self._hands[_LATEST]
+            self._hands[ELAPSED] += until - self._hands[_LATEST]
             self._hands[_LATEST] = until
-        return float(self._hands[_ELAPSED])
+        return float(self._hands[ELAPSED])
 
     def _save(self) -> SavedClock:
         return SavedClock(*self._hands.tolist())
 
 
 @kernel
-def tick(clock: Floats, times: Floats) -> Floats:
-    """For each record, the seconds since the stream began and the mean interval between records.
-
-    A record whose time is unknown or strays is taken to come one mean interval after the last.
-    """
-    elapsed, latest, interval, timed, ahead, behind = clock
-    readings = np.empty((len(times), 2))
+def tick(hands: Floats, times: Floats, slots: Ints, readings: Floats) -> None:
+    """A record whose time is unknown or strays is taken to come one interval after the last."""
+    elapsed, latest, interval, timed, ahead, behind, slot, strays, owed = hands
     for i in range(len(times)):
         time = times[i] if abs(times[i]) < _NEVER else np.nan
         step, tolerance = time - latest, max(_TOLERANCE, 10 * interval)
-        ahead = ahead + 1 if step > tolerance else 0.0
-        behind = behind + 1 if step < -tolerance else 0.0
-        if abs(step) <= tolerance or ahead >= _FORWARD:
-            step, ahead = max(step, 0.0), 0.0
-            timed = min(timed + 1, _SPAN)
-            interval += (min(step, tolerance) - interval) / timed
-            latest = max(latest, time)
+        vote = _SAME_KEY if slots[i] == slot != NO_KEY and strays else 1.0
+        ahead = ahead + vote if step > tolerance + owed else 0.0
+        behind = behind + vote if step < -tolerance else 0.0
+        strays += 1
+        if -tolerance <= step <= tolerance + owed or ahead >= _FORWARD:
+            step, timed = max(step, 0.0), min(timed + strays, _SPAN)
+            mean = min(step / strays, tolerance)
+            interval += (mean - interval) * min(strays / timed, 1.0)
+            elapsed, owed = elapsed + max(step - owed, 0.0), max(owed - step, 0.0)
+            latest, ahead, strays = max(latest, time), 0.0, 0.0
+        elif time == time and (latest != latest or behind >= _BACK):
+            elapsed, latest, behind, strays, owed = elapsed + interval, time, 0.0, 0.0, 0.0
         else:
-            step = interval
-            latest = time if latest != latest or behind >= _BACK else latest + step
-        elapsed += step
-        readings[i, 0], readings[i, 1] = elapsed, interval
-    clock[_ELAPSED], clock[_LATEST], clock[_INTERVAL] = elapsed, latest, interval
-    clock[_TIMED], clock[_AHEAD], clock[_BEHIND] = timed, ahead, behind
-    return readings
+            elapsed, owed = elapsed + interval, min(owed + interval, max(_MOST_OWED, tolerance))
+        slot = np.float64(slots[i])
+        readings[i, ELAPSED], readings[i, INTERVAL] = elapsed, interval
+        readings[i, TIME] = latest if time > latest else time
+    for hand, value in enumerate(
+        (elapsed, latest, interval, timed, ahead, behind, slot, strays, owed)
+    ):
+        hands[hand] = value

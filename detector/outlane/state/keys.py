@@ -63,14 +63,15 @@ class KeyTable(Stage):
         """Without `learn`, an unknown key is `new` at the slot NO_KEY."""
         assert rows.keys is not None
         table = *self._table(len(rows)), self._limit * rows.learn
-        _place_all(digests_of(rows.keys), *table, rows.slots, rows.new)
+        rows.digests = digests_of(rows.keys)
+        _place_all(rows.digests, *table, rows.slots, rows.new)
         if rows.learn:
             self._record(rows, rows.keys)
 
     def shortcut(self, row: Rows) -> list[Call]:
         """It serves only until `RESERVE` more keys have come."""
         assert row.keys is not None
-        keys, digests, new = row.keys, np.zeros(1, np.int64), items_of(row.new)
+        keys, digests, new = row.keys, row.digests, items_of(row.new)
         table = *self._table(RESERVE), self._limit * row.learn
         place, digest = bind(_place_all, digests, *table, row.slots, row.new), items_of(digests)
 

@@ -8,6 +8,7 @@ from outlane.arrays import Flags, Floats, Ints
 from outlane.fields.schema import Schema
 from outlane.native.compiled import bind, kernel
 from outlane.rows import NO_KEY, Call, Rows, Stage
+from outlane.state.pace import GAP
 from outlane.state.state import Kept, State
 
 # After this many late records in a row, it is the key's past that is out of date.
@@ -33,7 +34,7 @@ class Order(Stage):
 
     def _arguments(self, rows: Rows) -> tuple[Any, ...]:
         given = rows.numbers, rows.times, rows.slots, rows.new
-        return *given, *self._kept.values(), *self._settings, rows.joins
+        return *given, *self._kept.values(), *self._settings, rows.joins, rows.pace
 
 
 @kernel
@@ -49,9 +50,10 @@ def _join(
     keyed: bool,
     timed: bool,
     joins: Flags,
+    pace: Floats,
 ) -> None:
     for i, slot in enumerate(slots):
-        time = times[i]
+        time, pace[i, GAP] = times[i], 0.0
         if new[i]:
             last[slot] = before[slot] = np.nan
         joins[i] = not (keyed and slot == NO_KEY)
@@ -66,4 +68,5 @@ def _join(
         elif time < last[slot] and time < before[slot] and late[slot] < PATIENCE:
             joins[i], late[slot] = False, late[slot] + 1
         else:
+            pace[i, GAP] = time - last[slot] if time > last[slot] else 0.0
             before[slot], last[slot], checksums[slot], late[slot] = last[slot], time, checksum, 0

@@ -22,7 +22,8 @@ NAME, REMEDY = "The stream's saved state", "start a new stream without it"
 
 class Section(Stored, frozen=True):
     version: int
-    keyed: dict[str, NDArray[Any]]  # Each column has a row for each of the snapshot's slots.
+    keyed: dict[str, NDArray[Any]]  # rows for the snapshot's slots, or for the first of them
+    heights: dict[str, int]  # how many rows each column has in all
     rest: bytes | None  # what the owner holds for the stream as a whole
 
 
@@ -37,9 +38,10 @@ class Snapshot(Stored, frozen=True, kw_only=True):
     ends: bool = True  # whether it is the last of its save, which alone has the sections' `rest`
 
     def __post_init__(self) -> None:
-        heights = {rows.shape[:1] for s in self.sections.values() for rows in s.keyed.values()}
-        if heights | {(len(self.slots),)} != {self.slots.shape}:
-            raise ValueError("the columns do not match the slots")
+        for section in self.sections.values():
+            due = {name: (np.sum(self.slots < h),) for name, h in section.heights.items()}
+            if due != {name: rows.shape[:1] for name, rows in section.keyed.items()}:
+                raise ValueError("the columns do not match the slots")
         if not 0 <= self.slots.min() <= self.slots.max() < self.end:
             raise ValueError("a slot is out of range")
 
@@ -54,23 +56,25 @@ def assemble(pieces: Iterable[bytes]) -> Snapshot:
             raise damage()
         keyed = keyed if last.index else {}
         for name, section in last.sections.items():
-            _lay(section, last.slots, keyed.setdefault(name, {}), last.end)
+            _lay(section, last.slots, keyed.setdefault(name, {}))
     if last is None or not last.ends:
         raise damage()
     sections = {
-        name: replace(section, keyed={c: rows[: last.end] for c, rows in keyed[name].items()})
+        name: replace(section, keyed={c: keyed[name][c][:h] for c, h in section.heights.items()})
         for name, section in last.sections.items()
     }
     return replace(last, slots=np.arange(last.end), sections=sections)
 
 
-def _lay(section: Section, slots: Ints, columns: dict[str, NDArray[Any]], end: int) -> None:
+def _lay(section: Section, slots: Ints, columns: dict[str, NDArray[Any]]) -> None:
     for name, rows in section.keyed.items():
-        if len(slots) == end:  # It is all of the column, which need not be copied.
+        if len(rows) == section.heights[name]:  # It is all of the column, which need not be copied.
             columns[name] = rows
         else:
-            columns[name] = np.require(with_room(columns.get(name, rows[:0]), end), None, "W")
-            columns[name][slots] = rows
+            own = slots[: len(rows)]
+            laid = with_room(columns.get(name, rows[:0]), section.heights[name])
+            columns[name] = np.require(laid, None, "W")
+            columns[name][own] = rows
 
 
 def damage() -> InputError:

@@ -5,12 +5,13 @@ a whole. The state makes room in them, saves them, and fills them from an earlie
 """
 
 from collections.abc import Callable, Iterator, Mapping
+from sys import maxsize
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from outlane.arrays import Floats, Ints, with_room
+from outlane.arrays import Ints, with_room
 from outlane.errors import InputError
 from outlane.fields.schema import Number, Schema
 from outlane.state.snapshot import NAME, Section, Snapshot, damage
@@ -28,11 +29,12 @@ _PIECE_BYTES = 4 * 2**20
 class Kept(NamedTuple):
     """A column of what is kept for each key. It holds numbers or flags, and starts as zeros."""
 
-    dtype: type = np.float64
+    dtype: Any = np.float64
     shape: tuple[int, ...] = ()
     portable: bool = False  # It means the same to another model, and so outlives a reload.
-    by_field: bool = False  # Its shape is a value for each numeric field, found again by name.
-    in_units: bool = False  # Those are in the model's units, and follow a change in --log.
+    by_field: bool = False  # It has that shape for each numeric field, found again by name.
+    # A large column has rows only for the first slots: those that hold so many fields in all.
+    cells: int | None = None
 
 
 class State:
@@ -42,6 +44,7 @@ class State:
         self._schema, self._model, self._saved = schema, model, saved
         self._versions: dict[str, int] = {}
         self._keyed: dict[str, Keyed] = {}
+        self._most: dict[tuple[str, str], int] = {}  # rows, by owner and column
         self._savers: dict[str, Callable[[], object]] = {}
         self._same_model = saved is not None and saved.model == model
         self.same_keys = saved is not None and saved.key == schema.key
@@ -54,7 +57,10 @@ class State:
     def keyed(self, owner: str, columns: Mapping[str, Kept], version: int = 1) -> Keyed:
         section = self._section(owner, version)
         saved = section.keyed if section and self.same_keys else {}
-        keyed = {name: self._column(kept, saved.get(name)) for name, kept in columns.items()}
+        keyed, fields = {}, max(len(self._schema.numbers), 1)
+        for name, kept in columns.items():
+            most = self._most[owner, name] = maxsize if kept.cells is None else kept.cells // fields
+            keyed[name] = self._column(kept, min(len(self.changed), most), saved.get(name))
         return self._keyed.setdefault(owner, keyed)
 
     def unkeyed(
@@ -68,13 +74,11 @@ class State:
     ) -> Saved | None:
         """What `save` gave for the earlier snapshot, if anything. It is called for each new one."""
         self._savers[owner] = save
-        section = self._section(owner, version)
-        if not (section and section.rest and (portable or self._same_model)):
-            return None
-        try:
-            return unpack(section.rest, kind)
-        except (ValueError, RecursionError) as error:
-            raise damage() from error
+        return self._rest(self._section(owner, version), kind, portable)
+
+    def inherited(self, owner: str, kind: type[Saved]) -> Saved | None:
+        """What a migration left for the same model. It is not saved again."""
+        return self._rest(self._saved.sections.get(owner) if self._saved else None, kind, False)
 
     def settle(self) -> None:
         """Let go of the earlier snapshot, and of the sections in it that nobody owns now."""
@@ -84,9 +88,9 @@ class State:
         """For the slots below `end`."""
         if len(self.changed) < end:
             self.changed = with_room(self.changed, end)
-            for columns in self._keyed.values():
-                for name, rows in columns.items():
-                    columns[name] = with_room(rows, end)
+            for (owner, name), most in self._most.items():
+                columns = self._keyed[owner]
+                columns[name] = with_room(columns[name], end, most)
 
     def snapshot(self) -> Snapshot:
         """Of every slot. It shares the state's memory, so use it at once."""
@@ -108,17 +112,25 @@ class State:
         self.changed[:], self._pieces = False, count
 
     def _cut(self, slots: Ints, first: int) -> Iterator[bytes]:
-        width = sum(rows[:1].nbytes for keyed in self._keyed.values() for rows in keyed.values())
-        parts = np.array_split(slots, min(len(slots) * width // _PIECE_BYTES + 1, len(slots)))
+        sizes = np.zeros(len(slots), np.int64)
+        for keyed in self._keyed.values():
+            for rows in keyed.values():
+                sizes[: slots.searchsorted(len(rows))] += rows[:1].nbytes
+        parts = np.split(slots, np.flatnonzero(np.diff(sizes.cumsum() // _PIECE_BYTES)) + 1)
         for index, part in enumerate(parts, first):
             yield STATE.seal(self._snapshot(part, index, part is parts[-1]))
 
     def _snapshot(self, slots: Ints | slice, index: int, ends: bool) -> Snapshot:
         sections = {}
         for owner, version in self._versions.items():
-            keyed = {name: rows[slots] for name, rows in self._keyed.get(owner, {}).items()}
+            columns = self._keyed.get(owner, {})
+            heights = {name: min(len(rows), self.end) for name, rows in columns.items()}
+            keyed = {
+                name: rows[slots if isinstance(slots, slice) else slots[slots < len(rows)]]
+                for name, rows in columns.items()
+            }
             save = self._savers.get(owner) if ends else None
-            sections[owner] = Section(version, keyed, pack(save()) if save else None)
+            sections[owner] = Section(version, keyed, heights, pack(save()) if save else None)
         return Snapshot(
             model=self._model,
             key=self._schema.key,
@@ -140,29 +152,35 @@ class State:
             )
         return section if section and section.version == version else None
 
-    def _column(self, kept: Kept, saved: NDArray[Any] | None) -> NDArray[Any]:
+    def _rest(self, section: Section | None, kind: type[Saved], portable: bool) -> Saved | None:
+        if not (section and section.rest and (portable or self._same_model)):
+            return None
+        try:
+            return unpack(section.rest, kind)
+        except (ValueError, RecursionError) as error:
+            raise damage() from error
+
+    def _column(self, kept: Kept, height: int, saved: NDArray[Any] | None) -> NDArray[Any]:
         fields = self._schema.numbers
-        shape = (len(fields),) if kept.by_field else kept.shape
-        column: NDArray[Any] = np.zeros((len(self.changed), *shape), kept.dtype)
+        column = np.zeros((height, *[len(fields)] * kept.by_field, *kept.shape), kept.dtype)
         if self._saved is None or saved is None or not (kept.portable or self._same_model):
             return column
-        before = self._saved.fields
-        if saved.shape[1:] != ((len(before),) if kept.by_field else shape):
+        before, saved = self._saved.fields, saved[:height]
+        fits = saved.shape[1:] == (*[len(before)] * kept.by_field, *kept.shape)
+        if not fits or saved.dtype.names != column.dtype.names:
             raise damage()
-        if not kept.by_field or before == fields:
+        if kept.by_field and before != fields:
+            places = {_meaning(field): k for k, field in enumerate(before)}
+            for j, field in enumerate(fields):
+                if (k := places.get(_meaning(field))) is not None:
+                    column[: len(saved), j] = saved[:, k]
+        elif len(saved) < height:
+            column[: len(saved)] = saved
+        else:
             return np.require(saved, kept.dtype, ["C", "W"])  # so as not to hold it twice
-        places = {field.name: k for k, field in enumerate(before)}
-        for j, field in enumerate(fields):
-            if (k := places.get(field.name)) is not None:
-                values = _convert(saved[:, k], before[k], field) if kept.in_units else saved[:, k]
-                column[:, j] = values
         return column
 
 
-def _convert(values: Floats, old: Number, new: Number) -> Floats:
-    """From one model's units to another's, by way of the user's."""
-    if old.log_unit == new.log_unit:
-        return values
-    with np.errstate(over="ignore"):
-        raw = np.sinh(values) * old.log_unit if old.log_unit else values
-        return np.arcsinh(raw / new.log_unit) if new.log_unit else raw
+def _meaning(field: Number) -> tuple[str, float | None, bool]:
+    """What was kept for a field means nothing in other units."""
+    return field.name, field.log_unit, field.counter

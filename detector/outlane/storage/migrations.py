@@ -21,7 +21,7 @@ _RUN_COLUMNS = """
 
 def model_from_1(model: Plain) -> Plain:
     """Format 1 had one fixed kind of context, and of its options kept only three."""
-    context, baseline = model.pop("context"), model["baseline"]
+    context, baseline = model.pop("context"), model.pop("baseline")
     options = {name: model.pop(name) for name in ("seed", "false_alarm_rate", "costs")}
     options |= {
         "choices": _choices(model["schema"]),
@@ -33,11 +33,19 @@ def model_from_1(model: Plain) -> Plain:
         "options": options,
         "features": {"Averages": context} if context and context["span"] else {},
         "cold": baseline.pop("cold"),
-        "echo": baseline.pop("echo"),
+        "baselines": None,
+        "distance": None,
+        "usual": _usual(baseline, len(model["schema"]["numbers"])),
         "explainer": _explainer(model["explainer"], model["schema"]),
         "factor": {"epsilon": (model["faults"] or {}).get("epsilon", 0.1), "ceiling": np.inf},
         "faults": model["faults"] and _faults(model["faults"]),
     }
+
+
+def _usual(baseline: Plain, fields: int) -> Plain:
+    """Its scaling went on over the averages' columns. It kept no interval."""
+    scaling = {name: read_array(each)[:fields] for name, each in baseline["scaling"].items()}
+    return baseline | {"scaling": scaling, "interval": None}
 
 
 def _faults(faults: Plain) -> Plain:
@@ -94,19 +102,27 @@ def state_from_1(state: Plain) -> Plain:
         for column, rows in keyed.items():
             if len(rows) < end:  # A column that nothing had used was left short.
                 keyed[column] = np.pad(rows, [(0, end - len(rows))] + [(0, 0)] * (rows.ndim - 1))
-        packed = None if rest is None else pack(rest)
-        sections[name] = {"version": 1, "keyed": keyed, "rest": packed}
+        packed, heights = None if rest is None else pack(rest), dict.fromkeys(keyed, end)
+        sections[name] = {"version": 1, "keyed": keyed, "heights": heights, "rest": packed}
 
     keys["used"] = np.packbits(np.append(False, read_array(keys["used"])))
     add("keys", keys, digest=digests, text=np.full(end, "", object))
     add("stream", state["rows"])
-    add("echo", echo=read_array(memory["echoes"]))
-    add("adaptation", memory["adaptation"])
+    gain, offset, adaptation = np.ones(1), np.zeros(1), memory["adaptation"]
+    if transport := adaptation and adaptation["transport"]:
+        # Its columns went on over the averages, if there were any.
+        fields = len(history["fields"]) if history else None
+        gain, offset = (read_array(transport[name])[:fields] for name in ("gain", "offset"))
+        add("carried", {"gain": gain, "offset": offset})
+        tallies = np.zeros((read_array(adaptation["codes"]).shape[1], 2))
+        for category, excused in transport["excused"].items():
+            tallies[category] = np.array([1.0, 2.0]) * read_array(excused)[0]  # of unseen values
+        add("new values", {"tallies": tallies})
     if history:
         last, before, checksum, late = read_array(history["marks"]).T
         age, wild = np.moveaxis(read_array(history["counts"]), 2, 0)
         add("order", last=last, before=before, checksum=checksum, late=late)
-        add("Averages", average=read_array(history["averages"]), age=age, wild=wild)
+        add("Averages", average=read_array(history["averages"]) * gain + offset, age=age, wild=wild)
     if incidents:
         names = "elapsed", "latest", "interval", "timed", "ahead", "behind"
         add("clock", dict(zip(names, read_array(incidents.pop("clock")), strict=True)))
@@ -129,6 +145,12 @@ def _incidents(incidents: Plain) -> Plain:
         source = incidents["sources"][int(runs["first_source"][run])]
         name = f"{source['topic']}:{source['partition']}" if source["topic"] else source["file"]
         note["id"] = f"{name or 'row'}:{int(runs['first_position'][run])}"
-    whole = np.full(len(runs["slot"]), -1.0)  # Each record was a whole message, and no element.
-    runs |= dict.fromkeys(("first_element", "last_element", "worst_element"), whole)
-    return incidents | {"runs": runs}
+    count = len(runs["slot"])
+    # Each record was a whole message, and no element.
+    runs |= dict.fromkeys(("first_element", "last_element", "worst_element"), np.full(count, -1.0))
+    # A run that was no incident yet gathers its evidence afresh.
+    runs |= dict.fromkeys(("evidence", "peak", "accepted", "seen_row"), np.zeros(count))
+    runs |= {"born_row": 1 - runs["records"], "seen_time": np.full(count, np.nan)}
+    for name in ("era", "surprise", "chance"):
+        del runs[name]
+    return incidents | {"runs": runs, "watch": {"checked": incidents["watch"]["checked"]}}

@@ -1,6 +1,6 @@
 """Plain data that outlives the process: msgspec structs of values and arrays, as MessagePack."""
 
-from typing import Any, TypeVar, get_args
+from typing import Any, TypeAlias, TypeVar, get_args
 
 import msgspec
 import numpy as np
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 Kind = TypeVar("Kind")
 
 _TEXTS = np.dtype(object).str
+_Columns: TypeAlias = list[tuple[str, str, tuple[int, ...]]]  # of a structured array
 
 
 class Stored(msgspec.Struct, frozen=True, dict=True, eq=False):
@@ -45,7 +46,7 @@ def read_array(plain: object) -> NDArray[Any]:
     """From `[dtype, shape, bytes]`, with no copy. An array of texts has a list for its bytes."""
     if isinstance(plain, np.ndarray):
         return plain
-    dtype, shape, data = msgspec.convert(plain, tuple[str, tuple[int, ...], Any])
+    dtype, shape, data = msgspec.convert(plain, tuple[str | _Columns, tuple[int, ...], Any])
     if dtype == _TEXTS:
         return np.array(msgspec.convert(data, list[str]), object).reshape(shape)
     return np.frombuffer(data, dtype).reshape(shape)
@@ -54,8 +55,12 @@ def read_array(plain: object) -> NDArray[Any]:
 def _to_plain(value: Any) -> object:
     if isinstance(value, np.ndarray):
         data = value.tolist() if value.dtype == object else value.tobytes()
-        return value.dtype.str, value.shape, data
+        return _columns(value.dtype) or value.dtype.str, value.shape, data
     return value.item() if isinstance(value, np.generic) else value.to_plain()
+
+
+def _columns(dtype: np.dtype[Any]) -> _Columns:
+    return [(name, dtype[name].base.str, dtype[name].shape) for name in dtype.names or ()]
 
 
 def _from_plain(kind: Any, plain: object) -> object:

@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from outlane.adaptation.baseline import frequencies
 from outlane.arrays import UNSEEN, Codes, Floats, Ints
 from outlane.model import Model
-from outlane.scaling import Scaling
+from outlane.usual import frequencies
 
 _WINDOW, _CELLS, _FEWEST = 2000, 200_000, 100
 _CLIP = 10.0
@@ -51,21 +50,14 @@ class DriftWindow:
         alert_rate = self._alerts / max(self._records, 1)
         if self._held < _FEWEST:
             return Drift(alert_rate, 0.0, {})
-        schema, baseline, shares = (
-            self._model.schema,
-            self._model.baseline,
-            self._model.scorer.shares,
-        )
+        schema, usual, shares = self._model.schema, self._model.usual, self._model.scorer.shares
         numbers, codes, cluster = (
             np.concatenate(parts)[-self._size :] for parts in zip(*self._parts, strict=True)
         )
-        scaling = Scaling(
-            baseline.scaling.centre[: numbers.shape[1]], baseline.scaling.gain[: numbers.shape[1]]
-        )
-        z = scaling.apply(schema.to_model_units(numbers)).clip(-_CLIP, _CLIP)
+        z = usual.scaling.apply(numbers).clip(-_CLIP, _CLIP)
         counts = np.maximum((z == z).sum(axis=0), 1)
         shifts = (np.abs(np.nansum(z, axis=0)) / counts - counts**-0.5).tolist()
-        shifts += map(_shift, codes.T, baseline.frequencies)
+        shifts += map(_shift, codes.T, usual.frequencies)
         moved = sorted(zip(schema.names, shifts, strict=True), key=lambda pair: -pair[1])
         return Drift(
             alert_rate,

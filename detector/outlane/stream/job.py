@@ -36,7 +36,7 @@ class Job:
     @property
     def stateful(self) -> bool:
         """Whether a stream would lose anything without a snapshot."""
-        return self.settings.incidents or self.settings.adapt or self.model.context
+        return self.settings.incidents or bool(self.settings.adapt) or self.model.context
 
     def stream(self, partitions: int = 1) -> Stream:
         """For one of a topic's partitions, which share the budget of false incidents."""

@@ -1,11 +1,11 @@
 """What a stream does besides judging each record."""
 
 from dataclasses import dataclass
+from datetime import timedelta
 from math import inf
 
+from outlane.durations import DEFAULT_PACE, Pace
 from outlane.errors import InputError
-
-SHORTEST_PACE = 64
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -15,10 +15,11 @@ class StreamSettings:
     Parameters
     ----------
     adapt
-        Follow a new normal. Without this, the model stays as trained.
+        Follow slow change, accept a lasting one, and take p-values from the stream's own scores.
+        On for a model with --time. Without this, the model stays as trained.
     pace
-        With --adapt, how many records of a partition a gross change must last to become normal.
-        A slighter change takes fewer.
+        How long a gross change must last to become normal, such as 30m or 2d. A bare number counts
+        the records of a partition.
     incidents
         Group alerts into incidents.
     false_incidents_per_day
@@ -27,15 +28,14 @@ class StreamSettings:
         The most keys to hold context for, in each partition.
     """
 
-    adapt: bool = False
-    pace: int = 3000
+    adapt: bool | None = None
+    pace: str | int | timedelta = DEFAULT_PACE
     incidents: bool = True
     false_incidents_per_day: float = 1.0
     max_keys: int = 100_000
 
     def __post_init__(self) -> None:
-        if self.pace < SHORTEST_PACE:
-            raise InputError(f"The pace is {self.pace}; give {SHORTEST_PACE} records or more.")
+        Pace.of(self.pace)
         if not 0 < self.false_incidents_per_day < inf:
             raise InputError(
                 f"The false incidents a day are {self.false_incidents_per_day:g}; "
@@ -43,3 +43,7 @@ class StreamSettings:
             )
         if self.max_keys < 1:
             raise InputError(f"The most keys to hold is {self.max_keys}; give 1 or more.")
+
+    def adapts(self, timed: bool) -> bool:
+        """With a model that has times, or one that has none."""
+        return timed if self.adapt is None else self.adapt

@@ -6,6 +6,7 @@ from typing import Any
 
 from outlane.decision.evidence import Evidence
 from outlane.decision.policy import Policy
+from outlane.durations import Pace
 from outlane.fields.batch import Batch
 from outlane.fields.reader import Reader
 from outlane.incidents.messages import Incident
@@ -49,7 +50,9 @@ class Stream:
         """Judge the next records."""
         verdicts = self.pipeline.judge(batch)
         if len(batch):
-            self._window.add(batch.numbers, batch.codes, verdicts.cluster, len(verdicts.alerts))
+            self._window.add(
+                verdicts.rows.numbers, batch.codes, verdicts.cluster, len(verdicts.alerts)
+            )
         return verdicts
 
     def scores(self, batch: Batch) -> Evidence:
@@ -112,7 +115,7 @@ class Stream:
     def _start(self, model: Model, policy: Policy, saved: Snapshot | None) -> None:
         """Incidents on keys that are dropped here go stale in the usual way."""
         settings, state = self.settings, State(model.schema, model.id, saved)
-        pace = settings.pace if settings.adapt else None
+        pace = Pace.of(settings.pace) if settings.adapts(model.schema.time is not None) else None
         budget = settings.false_incidents_per_day * self._share if settings.incidents else None
         pipeline = Pipeline(model, policy, state, settings.max_keys, pace, budget)
         self._rows: int = state.unkeyed("stream", int, self._rows_given) or 0

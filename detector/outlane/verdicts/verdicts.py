@@ -17,7 +17,7 @@ from outlane.fields.columns import Cells, as_cells
 from outlane.fields.times import format_times
 from outlane.fields.values import to_text
 from outlane.model import Model
-from outlane.rows import UNMOVED, Rows
+from outlane.rows import Rows
 from outlane.verdicts.columns import Dicts, Lists, Nested
 
 
@@ -124,15 +124,18 @@ class Verdicts:
         return Dicts(columns)
 
     def reasons(self, rows: Ints) -> Reasons:
-        """Under a new normal, they blame what is odd there and expect its values."""
-        reasons = self.model.explain(self.rows.values[rows], self.rows.codes[rows])
-        if moved := self.rows.moved:
-            numeric = (reasons.field >= 0) & (reasons.field < len(self.model.schema.numbers))
-            at = (numeric & (moved.by[rows, None] != UNMOVED)).nonzero()
-            cells = moved.by[rows[at[0]]], reasons.field[at]
-            reasons.expected[at] = (reasons.expected[at] - moved.offsets[cells]) / moved.gains[
-                cells
-            ]
+        """A number's expected value is in the model's units, for the row's key and time."""
+        reasons, model = (
+            self.model.explain(self.rows.values[rows], self.rows.codes[rows]),
+            self.model,
+        )
+        if self.rows.origins.size:
+            at = ((reasons.field >= 0) & (reasons.field < len(model.schema.numbers))).nonzero()
+            cells = rows[at[0]], reasons.field[at]
+            expected = self.rows.origins[cells] + self.rows.scales[cells] * reasons.expected[at]
+            positive = model.baselines.positive[cells[1]] if model.baselines else False
+            positive = positive & (self.rows.numbers[cells] > 0)  # or it would expect what it saw
+            reasons.expected[at] = np.where(positive, expected.clip(0), expected)
         return reasons
 
     def causes(self, rows: Ints) -> list[list[Cause]]:
@@ -140,7 +143,7 @@ class Verdicts:
         return _causes(self._because(rows)) if len(rows) else []
 
     def _because(self, rows: Ints) -> Lists:
-        schema, batch = self.model.schema, self.batch
+        schema = self.model.schema
         reasons = self.reasons(rows) if len(rows) else NO_REASONS
         found = reasons.field >= 0
         at, fields = found.nonzero()[0], reasons.field[found]
@@ -149,7 +152,7 @@ class Verdicts:
         owners, numeric = rows[at], fields < len(schema.numbers)
         seen, steps = np.zeros((2, len(fields)))
         steps[numeric] = schema.steps[fields[numeric]]
-        seen[numeric] = batch.numbers[owners[numeric], fields[numeric]]
+        seen[numeric] = self.rows.seen[owners[numeric], fields[numeric]]
         kind = object if schema.categories else float
         values = seen.clip(-sys.float_info.max, sys.float_info.max).astype(kind)  # for JSON
         usual = _rounded(expected, steps, seen).astype(kind)

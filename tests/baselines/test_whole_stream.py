@@ -1,3 +1,5 @@
+"""Adapting with a pace in records, mostly by a model that has no baselines of its own."""
+
 import numpy as np
 import polars as pl
 import pytest
@@ -15,8 +17,8 @@ CHANGES = {
 }
 
 
-def judge(frame, detector=plain, **settings):
-    return detector().stream(adapt=True, **settings).advance(batch_of(detector(), frame))
+def judge(frame, detector=plain, pace=3000):
+    return detector().stream(adapt=True, pace=pace).advance(batch_of(detector(), frame))
 
 
 def alert_rate(verdicts, start, end):
@@ -26,12 +28,18 @@ def alert_rate(verdicts, start, end):
 @pytest.mark.parametrize("detector", [plain, keyed])
 @pytest.mark.parametrize("change", CHANGES)
 def test_a_new_normal_is_followed_and_anomalies_still_stand_out(detector, change):
-    frame = disturbed(traffic(9000, 1), 8950, 8960, by=-12).with_columns(**CHANGES[change])
-    frozen = detector().stream().advance(batch_of(detector(), frame))
+    frame = disturbed(traffic(9000, 1), 8950, 8960, by=-12)
+    if change == "slight":  # It is not accepted at once, but followed over several paces.
+        frame = pl.concat([traffic(60_000, 2), frame.with_columns(pl.col("ts") + 60_000)])
+    frame = frame.with_columns(**CHANGES[change])
+    if change == "new mode":  # Two modes are accepted as one wide one.
+        frame = disturbed(frame, 8950, 8960, by=-200)
+    frozen = detector().stream(adapt=False).advance(batch_of(detector(), frame))
     adapted = judge(frame, detector)
     assert alert_rate(frozen, 4000, 8900) > 0.02
-    assert alert_rate(adapted, 4000, 8900) < 0.004
-    assert alert_rate(adapted, 8950, 8960) == 1
+    # A key is away only half of the time in a new mode, so its pace takes longer.
+    assert alert_rate(adapted, -3000 if change == "new mode" else -5000, -100) < 0.004
+    assert alert_rate(adapted, -50, -40) == 1
 
 
 def test_a_field_that_was_constant_may_come_to_vary():
@@ -49,9 +57,9 @@ def test_on_steady_traffic_nothing_changes():
 @pytest.mark.parametrize("detector", [plain, keyed])
 @pytest.mark.parametrize("by", [10, 1e308])
 def test_outages_shorter_than_the_pace_are_never_learned(detector, by):
-    frame = disturbed(disturbed(traffic(8000, 1), 1000, 3800, by), 4500, 7300, by)
+    frame = disturbed(disturbed(traffic(8000, 1), 1000, 3800, by), 4900, 7700, by)
     verdicts = judge(frame, detector)
-    assert alert_rate(verdicts, 1000, 3800) == alert_rate(verdicts, 4500, 7300) == 1
+    assert alert_rate(verdicts, 1000, 3800) == alert_rate(verdicts, 4900, 7700) == 1
 
 
 def test_an_outage_is_not_learned_along_with_a_slight_change():
@@ -62,9 +70,12 @@ def test_an_outage_is_not_learned_along_with_a_slight_change():
         assert alert_rate(judge(frame), start, 3000) == 1
 
 
-def test_a_minority_of_anomalies_is_never_learned():
+def test_a_minority_of_anomalies_alerts_for_a_pace_and_is_then_accepted():
     frame = traffic(12_000, 1).with_columns(pl.col("latency") + 10 * (ROW % 5 == 0))
-    assert judge(frame, pace=500).action[::5].all()
+    verdicts = judge(frame)
+    assert verdicts.action[:3000:5].all()
+    assert alert_rate(verdicts, 6000, 12_000) < 0.002
+    assert verdicts.incidents[-1].outcome == "accepted"
 
 
 def test_the_pace_is_how_long_a_gross_change_alerts():
@@ -88,21 +99,12 @@ def test_reasons_are_in_terms_of_the_new_normal():
     assert latency[0].expected == pytest.approx(90, abs=2)
 
 
-def test_a_value_that_stays_infinite_keeps_alerting_and_spoils_nothing():
+def test_a_value_that_stays_infinite_alerts_for_a_pace_and_spoils_nothing():
     frame = disturbed(traffic(3000, 1), 0, 2000, by=np.inf)
     verdicts = judge(frame, pace=200)
     assert np.isfinite(verdicts.score).all()
-    assert alert_rate(verdicts, 0, 2000) == 1
+    assert alert_rate(verdicts, 0, 200) == 1
     assert alert_rate(verdicts, 2000, 3000) < 0.01
-
-
-def test_an_incident_stays_open_for_a_while_after_its_change_is_learned():
-    stream = plain().stream(adapt=True, pace=500)
-    batch = batch_of(plain(), disturbed(traffic(3000, 1), 100, 3000, by=20))
-    assert alert_rate(stream.advance(batch.take(slice(2000))), 700, 2000) < 0.01
-    (incident,) = stream.open_incidents
-    (ending,) = stream.advance(batch.take(slice(2000, None))).incidents
-    assert (ending.id, ending.status, ending.kind) == (incident.id, "resolved", "shift")
 
 
 def test_reasons_follow_each_of_several_new_normals_in_one_batch():

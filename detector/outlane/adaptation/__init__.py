@@ -1,1 +1,0 @@
-"""Following a new normal."""

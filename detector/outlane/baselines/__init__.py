@@ -1,0 +1,1 @@
+"""What each key's numbers should be at this time, and how that follows the stream."""
