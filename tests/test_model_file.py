@@ -110,11 +110,17 @@ def spoiled(value):
     """Other values that a faulty writer might have stored in this place."""
     others = [None, 0, -1, 2**40, float("nan"), "", [], {}]
     if is_array(value):
-        array = np.frombuffer(value[2], value[0]).reshape(value[1])
+        columns = isinstance(value[0], list) and [(*each[:2], tuple(each[2])) for each in value[0]]
+        array = np.frombuffer(value[2], columns or value[0]).reshape(value[1])
         extreme = np.nan if array.dtype.kind == "f" else 10**6
-        arrays = [array[:-1], array[..., :-1], array[:0], array[None], array * 0, array * 0 - 7]
+        arrays = [array[:-1], array[..., :-1], array[:0], array[None]]
+        arrays += (
+            [np.zeros_like(array), np.full(array.shape, -7).astype(array.dtype)]
+            if columns
+            else [array * 0, array * 0 - 7]
+        )
         arrays.append(np.full(array.shape, extreme).astype(array.dtype))
-        others = [[a.dtype.str, a.shape, a.tobytes()] for a in arrays]
+        others = [[value[0] if columns else a.dtype.str, a.shape, a.tobytes()] for a in arrays]
     elif isinstance(value, list):
         others += [value[:-1], value * 2]
     return others
@@ -146,7 +152,7 @@ def test_files_of_every_released_format_open_whole(name):
     folder = Path(__file__).with_name("models")
     detector = Detector.load(folder / f"{name}.outlane")
     recorded = json.loads((folder / f"{name}.json").read_text())
-    verdicts = detector.decide(recorded["records"])
+    verdicts = detector.decide(recorded["records"], adapt=False)
     assert [verdict["action"] for verdict in verdicts] == recorded["actions"]
     assert [verdict["class"] for verdict in verdicts] == recorded["classes"]
     assert [verdict["p_value"] for verdict in verdicts] == pytest.approx(recorded["p_values"], 1e-3)

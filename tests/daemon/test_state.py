@@ -126,8 +126,9 @@ def test_the_first_releases_messages_are_taken_over(broker, model):
     flow = Flow(broker, partitions=1)
     flow.send(2300)
     run_to_end(flow, model, state_topic=f"{flow.topic}.first")
-    (chunk,) = live(broker, f"{flow.topic}.first").values()
-    topic, halves = broker.topic(name=f"{flow.group}.state"), (chunk.data[:99], chunk.data[99:])
+    chunks = sorted(live(broker, f"{flow.topic}.first").values(), key=lambda chunk: chunk.index)
+    whole = b"".join(chunk.data for chunk in chunks)
+    topic, halves = broker.topic(name=f"{flow.group}.state"), (whole[:99], whole[99:])
     old = {"version": 1, "snapshot": "a", "offset": 2300, "count": 2}
     writer = broker.producer()
     for index, data in enumerate(halves):
@@ -137,4 +138,4 @@ def test_the_first_releases_messages_are_taken_over(broker, model):
     flow.send(1700)
     run_to_end(flow, model)
     flow.check(model)
-    assert [chunk.version for chunk in live(broker, topic).values()] == [2]
+    assert {chunk.version for chunk in live(broker, topic).values()} == {2}
