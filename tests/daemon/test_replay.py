@@ -29,8 +29,9 @@ def test_score_opens_the_incidents_that_the_daemon_does(broker, tmp_path):
     hosts.plain().save(model := tmp_path / "m")
     flow, frame = Flow(broker, partitions=30), hosts.traffic(30_000, 1)
     run = np.arange(30_000) % 1500 - 1490
+    slight = pl.Series(np.linspace(53.8, 55, 30_000))  # so that some runs lie between the budgets
     frame = frame.with_columns(
-        latency=pl.when(pl.Series((run >= 0) & (run < 6))).then(54.5).otherwise("latency")
+        latency=pl.when(pl.Series((run >= 0) & (run < 4))).then(slight).otherwise("latency")
     )
     stamps = (np.arange(30_000) + 1000 * int(time.time() - 100)).tolist()
     broker.produce(
